@@ -18,7 +18,10 @@ DEMO = {"etcd": "3.4.16", "kubernetes-server": KUBERNETES, "kubernetes-client": 
 TEST = DEMO | {
     "actionlint": "1.7.12",
     "age": "1.3.1",
+    "argocd-cli": "3.4.3",
+    "cosign": "3.0.4",
     "flux": "2.8.8",
+    "gitea": "1.25.5",
     "gnupg": "2.5.18",
     "go-sops": "3.13.1",
     "kubernetes-helm": "4.2.0",
@@ -26,7 +29,9 @@ TEST = DEMO | {
     "kustomize": "5.8.1",
     "openssh": "10.5p1",
     "openssl": "3.6.5",
+    "oras": "1.2.3",
     "prometheus": "2.34.0",
+    "redis-server": "8.8.0",
     "shellcheck": "0.11.0",
 }
 RATTLER = {"py_rattler": "0.30.0"}
