@@ -6,12 +6,13 @@ ARG HELM=docker.io/alpine/helm:4.2.0
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
+COPY crates crates
 COPY src src
 # The caches keep the compiled dependencies. They may come from another checkout, so file times cannot be trusted.
 # The binary is static; naming the target keeps that flag away from the procedural macros.
 RUN --mount=type=cache,id=kusync-registry,target=/usr/local/cargo/registry,sharing=locked \
     --mount=type=cache,id=kusync-target,target=/src/target,sharing=locked \
-    touch src/lib.rs src/main.rs \
+    touch crates/*/src/lib.rs src/lib.rs src/main.rs \
     && target=$(rustc --print host-tuple) \
     && RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --locked --bin kusync --target "$target" \
     && install -D "target/$target/release/kusync" /out/usr/bin/kusync

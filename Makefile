@@ -20,7 +20,7 @@ test-node: tools ## Build the image and run the chart on a real kubelet; needs r
 
 lint: ## Check formatting, lints, the alert rules and the generated files
 	python3 hack/tools.py lint
-	cargo fmt --check
+	cargo fmt --all --check
 	cargo clippy --locked --all-targets -- -D warnings
 	$(VENV)/ruff check hack
 	$(VENV)/ruff format --check hack

@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -21,6 +22,12 @@ REFERENCE_HEAD = """\
 `apiVersion: kusync.dev/v1alpha1`, namespaced, with the short names `ks` and `ksync`. A name has at most 63 characters.
 `kubectl explain ksync.spec` prints the same descriptions. A field marked required must be set whenever its parent is.
 """
+
+
+def kusync() -> list[str]:
+    """The command that runs this checkout's binary, or the build that `KUSYNC_BINARY` names."""
+    binary = os.environ.get("KUSYNC_BINARY")
+    return [binary] if binary else ["cargo", "run", "--quiet", "--locked", "--"]
 
 
 def output(*command: str | Path, stdin: str = "") -> str:
@@ -71,7 +78,7 @@ def reference(crd: str) -> str:
 
 
 def generate() -> dict[str, str]:
-    crd = "# Generated from src/api by `make generate`.\n" + output("cargo", "run", "--quiet", "--locked", "--", "crd")
+    crd = "# Generated from src/api by `make generate`.\n" + output(*kusync(), "crd")
     return {
         "crds/kustomizationsyncs.kusync.dev.yaml": crd,
         "charts/kusync/files/crd.yaml": crd,

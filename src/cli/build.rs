@@ -7,8 +7,8 @@ use std::{env, fs};
 
 use super::local::chart_cache;
 use super::{Context, Error, Result, term};
-use crate::kustomize::{self, Files, HelmOptions, Host, LoadRestrictor, Object, Options, Remote};
 use crate::render::{BuildHost, Disk, Helm};
+use kustomize::{Files, HelmOptions, Host, LoadRestrictor, Object, Options, Remote};
 
 #[derive(clap::Args)]
 #[command(

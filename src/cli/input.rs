@@ -6,7 +6,6 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Context, Result};
-use crate::manifest;
 
 /// The objects at `path`, with lists unpacked. `-` is standard input; a directory is every manifest below it.
 pub fn objects(path: &Path) -> Result<Vec<Value>> {
@@ -34,7 +33,7 @@ pub fn objects(path: &Path) -> Result<Vec<Value>> {
 
 fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
-    for document in manifest::parse(bytes)? {
+    for document in yaml::parse(bytes)? {
         let mut object = document.to_json()?;
         let is_list = object["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
         match object.get_mut("items") {

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 
 use super::{Result, term};
 use crate::api::{KustomizationSync, KustomizationSyncSpec, Source};
-use crate::manifest;
 
 /// A format for other programs to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -19,7 +18,7 @@ impl Format {
         term::data(match self {
             Self::Json => format!("{}\n", term::escape_json(&serde_json::to_string_pretty(value)?)),
             // Unlike serde_yaml, this quotes `yes` and `on`, which kubectl would read as booleans.
-            Self::Yaml => manifest::to_yaml(&serde_json::to_value(value)?),
+            Self::Yaml => yaml::to_yaml(&serde_json::to_value(value)?),
         })
     }
 

@@ -13,10 +13,10 @@ use super::term::{self, ACCENT, FAINT};
 use super::{Context, Error, Result, status};
 use crate::api::{KustomizationSync, ObjectRef, commit_of, keys};
 use crate::cluster::{Api, Catalog, Resource, object_ref};
-use crate::controller::preview::{From, render_source};
-use crate::kustomize::Origin;
+use crate::inspect::diff::{From, render_source};
 use crate::plan::has_our_entry;
 use crate::render::local_sources;
+use kustomize::Origin;
 
 /// Owner references can form a cycle.
 const LONGEST_CHAIN: usize = 16;

@@ -13,8 +13,9 @@ use super::page::{Cell, Page};
 use super::term::{self, BAD, FAINT, GOOD, NOTICE, STRONG};
 use super::{Error, Result, status};
 use crate::api::{KustomizationSync, ObjectRef, keys};
-use crate::cluster::{self, Api, Catalog, Detail, Health, HealthChecks, Lookup, Resource, object_ref};
+use crate::cluster::{self, Api, Catalog, Detail, Lookup, Resource, object_ref};
 use crate::plan::{Contents, count, has_our_entry};
+use crate::plan::{Health, HealthChecks};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  kusync tree shop -n kusync-system")]

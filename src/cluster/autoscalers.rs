@@ -8,7 +8,7 @@ use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::follow::Following;
+use super::watch::WatchTask;
 use super::{Detail, MemberWatches, Resource};
 use crate::api::ObjectRef;
 use crate::plan::Workload;
@@ -16,7 +16,7 @@ use crate::plan::Workload;
 /// Watches every HPA and keeps its target alone.
 pub struct Autoscalers {
     targets: Arc<Mutex<Targets>>,
-    following: Following,
+    task: WatchTask,
 }
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ struct Targets {
 impl Autoscalers {
     pub fn watch(client: &kube::Client, members: Arc<MemberWatches>) -> Self {
         let targets = Arc::new(Mutex::new(Targets::default()));
-        let following = Following::start(client, &Resource::of::<HorizontalPodAutoscaler>(), "", Detail::Whole, {
+        let task = WatchTask::start(client, &Resource::of::<HorizontalPodAutoscaler>(), "", Detail::Whole, {
             let targets = targets.clone();
             move |event| {
                 let changed = targets.lock().follow(event);
@@ -39,12 +39,12 @@ impl Autoscalers {
                 }
             }
         });
-        Self { targets, following }
+        Self { targets, task }
     }
 
     /// Waits until the first list has arrived, so that no autoscaler is overlooked.
     pub async fn listed(&self) {
-        self.following.listed().await;
+        self.task.listed().await;
     }
 
     pub fn targets(&self, id: &ObjectRef) -> bool {

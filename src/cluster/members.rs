@@ -7,7 +7,7 @@ use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::follow::Following;
+use super::watch::WatchTask;
 use super::{Detail, Digest, Inbox, Resource, Seen, Sighting, digest, object_ref};
 use crate::api::{ObjectRef, keys};
 
@@ -23,7 +23,7 @@ pub struct MemberWatches {
 
 struct Shared {
     cache: Arc<Mutex<Cache>>,
-    following: Following,
+    task: WatchTask,
 }
 
 #[derive(Default)]
@@ -96,7 +96,7 @@ impl MemberWatches {
         let detail = if resource.has_health() || keep_bodies { Detail::Whole } else { Detail::Metadata };
         // On a sync the shard label says where that sync runs, which need not be where its owner does.
         let selector = if resource.is("kusync.dev", "KustomizationSync") { keys::PART_OF } else { &self.selector };
-        let following = Following::start(&self.client, &resource.clone(), selector, detail, {
+        let task = WatchTask::start(&self.client, &resource.clone(), selector, detail, {
             let cache = cache.clone();
             let reduce = move |mut object: Value| {
                 let mut seen = Seen::of(&resource, &object);
@@ -119,7 +119,7 @@ impl MemberWatches {
                 Event::InitDone => cache.lock().end_list(),
             }
         });
-        Arc::new(Shared { cache, following })
+        Arc::new(Shared { cache, task })
     }
 }
 
@@ -178,7 +178,7 @@ impl Cache {
 impl MemberWatch {
     /// Waits until the first list has arrived or failed.
     pub async fn tried(&self) {
-        self.shared.following.tried().await;
+        self.shared.task.tried().await;
     }
 
     /// The object, if it carries this ApplySet's label.

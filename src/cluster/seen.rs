@@ -5,9 +5,9 @@ use std::io;
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
-use super::{Health, Resource, health};
+use super::Resource;
 use crate::api::{ObjectRef, keys};
-use crate::plan::has_our_entry;
+use crate::plan::{Health, has_our_entry, health};
 
 /// A short hash that is the same in every release, since ledgers store it.
 pub type Digest = u64;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 
-use super::follow::Following;
+use super::watch::WatchTask;
 use super::{Detail, Inbox, Resource, object_ref};
 use crate::api::ObjectRef;
 
@@ -26,7 +26,7 @@ type Listeners = HashMap<ObjectRef, Vec<Arc<Listener>>>;
 
 struct Shared {
     listeners: Arc<Mutex<Listeners>>,
-    following: Following,
+    task: WatchTask,
 }
 
 struct Listener {
@@ -56,7 +56,7 @@ impl Signals {
                 shared
             })
         };
-        shared.following.tried().await;
+        shared.task.tried().await;
         let listener = Arc::new(Listener { trigger, inbox: inbox.clone() });
         shared.listeners.lock().entry(id.clone()).or_default().push(listener.clone());
         Interest { shared, id, listener }
@@ -64,7 +64,7 @@ impl Signals {
 
     fn start(&self, resource: Resource) -> Arc<Shared> {
         let listeners = Arc::new(Mutex::new(Listeners::new()));
-        let following = Following::start(&self.client, &resource.clone(), "", Detail::Metadata, {
+        let task = WatchTask::start(&self.client, &resource.clone(), "", Detail::Metadata, {
             let listeners = listeners.clone();
             move |event| {
                 let listeners = listeners.lock();
@@ -83,7 +83,7 @@ impl Signals {
                 }
             }
         });
-        Arc::new(Shared { listeners, following })
+        Arc::new(Shared { listeners, task })
     }
 }
 

@@ -5,10 +5,10 @@ use base64::prelude::BASE64_STANDARD;
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
-use super::failure::Failure;
 use super::services::{Services, id_of, shard_of, uid_of};
 use crate::api::{KustomizationSync, ObjectRef, Reason, keys};
 use crate::cluster::{self, Detail, Effect, Resource};
+use crate::engine::failure::Failure;
 use crate::plan::Ledger;
 
 const DATA_KEY: &str = "ledger.json.gz";

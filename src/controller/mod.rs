@@ -1,22 +1,16 @@
 //! The reconcile loop.
 //!
-//! Watches, polls and timers wake a sync; a [`pass`] then does whatever is due and returns. It never waits for git, a
+//! Watches, polls and timers wake a sync; a pass then does whatever is due and returns. It never waits for git, a
 //! build or a rollout, so a stuck one occupies nothing and new work pre-empts it.
 
-mod desired;
-mod failure;
 mod hooks;
 mod leader;
-mod ledgers;
-mod objects;
-mod pass;
-pub mod preview;
-mod prune;
+pub(crate) mod ledgers;
+pub(crate) mod reconcile;
 mod run;
-mod services;
-mod source;
+pub(crate) mod services;
+pub(crate) mod source;
 mod status;
 mod syncs;
 
-pub use failure::Failure;
 pub use run::{Settings, run};

@@ -16,7 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::pass::{self, State};
+use super::reconcile::{self, State};
 use super::services::{Services, id_of, shard_of, uid_of};
 use super::source::{Builds, Polls};
 use super::syncs::{self, Syncs, Wakeups};
@@ -46,7 +46,7 @@ pub struct Settings {
 }
 
 /// What all passes share. It exists only in the process that leads.
-pub(super) struct Runtime {
+pub struct Runtime {
     pub services: Arc<Services>,
     pub metrics: Arc<Metrics>,
     pub syncs: Syncs,
@@ -195,7 +195,7 @@ async fn reconcile(sync: Arc<KustomizationSync>, runtime: Arc<Runtime>) -> Resul
     }
     let state = slot.get_or_insert_with(|| State::new(&sync, runtime.syncs.inbox(&id), &runtime.metrics));
     let span = tracing::info_span!("sync", namespace = id.namespace, name = id.name);
-    let due = pass::run(&runtime, sync, state).instrument(span).await;
+    let due = reconcile::run(&runtime, sync, state).instrument(span).await;
     Ok(due.map_or_else(Action::await_change, |due| Action::requeue(due.saturating_duration_since(Instant::now()))))
 }
 

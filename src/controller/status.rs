@@ -2,11 +2,11 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use super::failure::Failure;
 use crate::api::{
     AppliedRevision, ConditionType, DriftedObject, HeldObject, KustomizationSyncStatus, ObjectRef, Reason,
     UnhealthyObject, keys, short_revision,
 };
+use crate::engine::failure::Failure;
 use crate::plan::{count, shorten, summarise};
 
 /// The most objects that a list in the status holds.

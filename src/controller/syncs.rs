@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::services::{id_of, store_key};
 use crate::api::{KustomizationSync, ObjectRef};
-use crate::cluster::{Inbox, patiently};
+use crate::cluster::{Inbox, with_backoff};
 
 pub type Wakeups = mpsc::UnboundedReceiver<StoreKey<KustomizationSync>>;
 
@@ -70,7 +70,7 @@ pub fn watch(
     let events = watcher::watcher(api, watcher::Config::default().page_size(100));
     let report =
         |status| tracing::warn!(status, "cannot watch KustomizationSyncs; is the API server up and the CRD installed?");
-    patiently(events, report).filter_map(move |event| {
+    with_backoff(events, report).filter_map(move |event| {
         let event = match event {
             Event::Init => Some(Event::Init),
             Event::InitApply(sync) => readable(sync).map(Event::InitApply),

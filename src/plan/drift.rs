@@ -1,7 +1,7 @@
 //! Where a live object differs from what git states, and how that is shown.
 
+mod dry_run;
 mod literal;
-mod rehearsed;
 
 use serde_json::Value;
 
@@ -33,7 +33,7 @@ pub struct Masking<'a> {
 /// The fields that applying `body` would change. `applied` is the result of a dry run, if one could be had.
 pub fn differences(body: &Value, live: &Value, applied: Option<&Value>) -> Vec<Difference> {
     match applied {
-        Some(applied) => rehearsed::compare(body, live, applied),
+        Some(applied) => dry_run::compare(body, live, applied),
         None => literal::compare(body, live),
     }
 }

@@ -67,7 +67,7 @@ struct Crash;
 
 struct Sync {
     owner: Owner,
-    git: BTreeMap<Id, Form>,
+    git: BTreeMap<Id, Manifest>,
     commit: String,
     ledger: Ledger,
     stored: Option<Vec<u8>>,
@@ -106,8 +106,9 @@ impl Sync {
             if rng.u8(..4) == 0 && self.git.remove(&id).is_none() {
                 let prune = if rng.u8(..8) == 0 { "disabled" } else { "enabled" };
                 let metadata = json!({"name": id.name, "annotations": {keys::PRUNE: prune}});
-                let form = Form::new(json!({"apiVersion": "v1", "kind": id.kind, "metadata": metadata}), NAMESPACE);
-                self.git.insert(id, form.unwrap());
+                let manifest =
+                    Manifest::new(json!({"apiVersion": "v1", "kind": id.kind, "metadata": metadata}), NAMESPACE);
+                self.git.insert(id, manifest.unwrap());
             }
         }
     }
@@ -185,7 +186,7 @@ impl Sync {
 
     fn decide(&self, cluster: &Cluster, id: &Id) -> Verdict {
         let (row, live) = (self.ledger.get(id), cluster.objects.get(id));
-        let verdict = judge(id, row, live, &Circumstances::new(&self.owner, "kusync-system", &self.ledger, true));
+        let verdict = judge(id, row, live, &PruneContext::new(&self.owner, "kusync-system", &self.ledger, true));
         if verdict != Verdict::Delete
             || inquiry(id) != Some(Inquiry::Occupants)
             || is_approved(row, &uid(live.unwrap()))

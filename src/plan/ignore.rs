@@ -1,6 +1,6 @@
 //! Fields that are set when an object is created and then left to others.
 
-mod sparing;
+mod preserve;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -8,9 +8,9 @@ use json_patch::jsonptr::Pointer;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{FieldPath, Form, Managers};
+use super::{FieldPath, Managers, Manifest};
 use crate::api::{IgnoreRule, ObjectRef, keys};
-use crate::kustomize::{Matcher, Target};
+use kustomize::{Matcher, Target};
 
 /// The names and list positions of a JSON pointer. `*` stands for any.
 type Tokens = Vec<String>;
@@ -36,16 +36,16 @@ impl IgnoreRules {
     }
 
     /// What is ignored on one member: by these rules, for an autoscaler, and for whoever fills in a placeholder.
-    pub fn on(&self, id: &ObjectRef, form: &Form, autoscaled: bool) -> Ignored {
-        let may_have_placeholders = PLACEHOLDER_HINTS.iter().any(|hint| form.json().contains(hint));
+    pub fn on(&self, id: &ObjectRef, manifest: &Manifest, autoscaled: bool) -> Ignored {
+        let may_have_placeholders = PLACEHOLDER_HINTS.iter().any(|hint| manifest.json().contains(hint));
         if self.0.is_empty() && !autoscaled && !may_have_placeholders {
             return Ignored::default();
         }
-        let mut stated = form.object();
+        let mut stated = manifest.object();
         stated["metadata"]["namespace"] = id.namespace.as_str().into();
         let matching = self.0.iter().filter(|(matcher, _)| matcher.matches(&stated));
         let mut paths: Vec<Tokens> = matching.flat_map(|(_, paths)| paths.iter().cloned()).collect();
-        // A form has its `stringData` in `data`.
+        // A manifest has its `stringData` in `data`.
         for first in paths.iter_mut().filter_map(|path| path.first_mut()).filter(|_| id.is("", "Secret")) {
             if first == "stringData" {
                 *first = "data".into();
@@ -73,7 +73,7 @@ fn tokens(path: &str) -> Result<Tokens, String> {
     }
 }
 
-/// A form whose text has none of these need not be parsed to look for placeholders.
+/// A manifest whose text has none of these need not be parsed to look for placeholders.
 const PLACEHOLDER_HINTS: [&str; 3] = ["\"caBundle\":\"", "\"volumeName\":\"\"", keys::DEPLOYMENT_REVISION];
 
 /// The pointers to values that git states, but that are there to be overwritten by an injector or the control plane.
@@ -148,7 +148,7 @@ impl Ignored {
     }
 
     /// Changes `body` so that applying it over `live` leaves the ignored fields as they are.
-    pub fn spare(&self, body: &mut Value, live: &Value) {
+    pub fn preserve_ignored(&self, body: &mut Value, live: &Value) {
         if self.is_empty() {
             return;
         }
@@ -158,7 +158,7 @@ impl Ignored {
         let counts: Vec<_> = counts.collect();
         let rules: Vec<_> = self.paths.iter().chain(&counts).map(Vec::as_slice).collect();
         let labels = body["metadata"]["labels"].as_object().cloned().unwrap_or_default();
-        *body = sparing::spare(body, live, &managers, &rules);
+        *body = preserve::preserve_ignored(body, live, &managers, &rules);
         for (key, value) in labels.into_iter().filter(|(key, _)| shows_ownership(key)) {
             body["metadata"]["labels"][key] = value;
         }

@@ -8,7 +8,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
-use super::{Form, Hold, Id, Wave};
+use super::{Hold, Id, Manifest, Wave};
 use crate::api::ObjectRef;
 
 /// The version of the stored form. Every later release must read it.
@@ -27,10 +27,10 @@ pub struct Row {
     /// Absent from when the row is written until the first apply is known to have succeeded.
     #[serde(skip_serializing_if = "is_default")]
     pub uid: Option<Box<str>>,
-    /// The keyed hash of the form last applied.
-    #[serde(skip_serializing_if = "is_default")]
-    pub form: u64,
-    /// The state of the live object when it last equalled that form, so that a restart need not check it again.
+    /// The keyed hash of the manifest last applied.
+    #[serde(rename = "form", skip_serializing_if = "is_default")]
+    pub manifest: u64,
+    /// The state of the live object when it last equalled that manifest, so that a restart need not check it again.
     #[serde(skip_serializing_if = "is_default")]
     pub verified: u64,
     #[serde(skip_serializing_if = "is_default")]
@@ -154,17 +154,17 @@ impl Ledger {
 
     /// Makes the rows say what git wants. This is saved before anything is applied, so a crash leaks nothing.
     /// `previous` is the commit that was wanted until now.
-    pub fn want<'a>(&mut self, wanted: impl Iterator<Item = (&'a Id, &'a Form)>, previous: Option<&str>) {
+    pub fn want<'a>(&mut self, wanted: impl Iterator<Item = (&'a Id, &'a Manifest)>, previous: Option<&str>) {
         let mut unwanted: BTreeSet<Id> =
             self.rows.iter().filter(|(_, row)| row.leaving.is_none()).map(|(id, _)| id.clone()).collect();
-        for (id, form) in wanted {
+        for (id, manifest) in wanted {
             unwanted.remove(id);
             self.edit(id, |row| {
                 // While it was away, it may have been changed, taken or deleted.
                 if row.leaving.take().is_some() {
-                    (row.uid, row.form, row.verified) = (None, 0, 0);
+                    (row.uid, row.manifest, row.verified) = (None, 0, 0);
                 }
-                (row.wave, row.keep) = (form.wave, form.forbids_prune);
+                (row.wave, row.keep) = (manifest.wave, manifest.forbids_prune);
             });
         }
         for id in unwanted {
@@ -318,7 +318,7 @@ mod tests {
         let expected = [
             Row::default(),
             Row { uid: Some("u2".into()), leaving: Some(Box::new(held)), ..Row::default() },
-            Row { uid: Some("u1".into()), form: 7, verified: 8, wave: Wave(-1), keep: true, job, ..Row::default() },
+            Row { uid: Some("u1".into()), manifest: 7, verified: 8, wave: Wave(-1), keep: true, job, ..Row::default() },
         ];
         assert_eq!(ledger.rows().map(|(_, row)| row.clone()).collect::<Vec<_>>(), expected);
     }

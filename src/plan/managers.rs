@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use serde_json::{Value, json};
 
 use super::fields::Step;
-use super::{FieldPath, FieldSet, Form, Ignored, ignores_drift};
+use super::{FieldPath, FieldSet, Ignored, Manifest, ignores_drift};
 use crate::api::keys;
 
 /// The commands of kubectl with which people edit. `kubectl-rollout` only restarts and pauses, and plugins such as
@@ -59,9 +59,9 @@ pub struct Take {
 }
 
 impl Take {
-    /// What a write of `form` takes from `live`. `corrects` says whether the write also undoes drift.
-    pub fn over(form: &Form, live: &Value, corrects: bool) -> Self {
-        let hands_off = form.ignores_drift || ignores_drift(live);
+    /// What a write of `manifest` takes from `live`. `corrects` says whether the write also undoes drift.
+    pub fn over(manifest: &Manifest, live: &Value, corrects: bool) -> Self {
+        let hands_off = manifest.ignores_drift || ignores_drift(live);
         Self { additions: corrects && !hands_off, inheritance: !has_our_entry(live) && !hands_off, around: Vec::new() }
     }
 }

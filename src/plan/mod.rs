@@ -6,12 +6,13 @@ mod dependencies;
 mod drift;
 mod fields;
 mod fight;
-mod form;
+mod health;
 #[cfg(test)]
 mod histories;
 mod ignore;
 mod ledger;
 mod managers;
+mod manifest;
 mod order;
 mod prune;
 mod text;
@@ -25,13 +26,14 @@ pub use dependencies::cycle;
 pub use drift::{Difference, Masking, differences};
 pub use fields::{FieldPath, FieldSet};
 pub use fight::Fight;
-pub use form::{Form, forbids_prune, ignores_drift};
+pub use health::{Health, HealthChecks, health};
 pub use ignore::{IgnoreRules, Ignored};
 pub use ledger::{Fate, JobRun, Leaving, Ledger, Outcome, Row};
 pub use managers::{Managers, Take, has_our_entry};
+pub use manifest::{Manifest, forbids_prune, ignores_drift};
 pub use order::{Order, Stage, Wave, Waves};
 pub use prune::{
-    Circumstances, Hold, Inquiry, Verdict, counts_as_occupant, inquiry, is_approved, is_irreplaceable, judge, mentioned,
+    Hold, Inquiry, PruneContext, Verdict, counts_as_occupant, inquiry, is_approved, is_irreplaceable, judge, mentioned,
 };
 pub use text::{count, shorten, summarise};
 pub use workload::Workload;

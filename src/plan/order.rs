@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Form, mentioned};
+use super::{Manifest, mentioned};
 use crate::api::ObjectRef;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -62,22 +62,22 @@ impl Order {
 pub struct Waves(HashMap<String, Wave>);
 
 impl Waves {
-    pub fn new<'a>(forms: impl Iterator<Item = &'a Form> + Clone) -> Self {
-        let generated = forms.clone().filter(|form| form.stated.is_generated());
-        let last = generated.clone().map(|form| form.wave).max();
-        let names: HashSet<_> = generated.map(|form| form.stated.name.clone()).collect();
+    pub fn new<'a>(manifests: impl Iterator<Item = &'a Manifest> + Clone) -> Self {
+        let generated = manifests.clone().filter(|manifest| manifest.stated.is_generated());
+        let last = generated.clone().map(|manifest| manifest.wave).max();
+        let names: HashSet<_> = generated.map(|manifest| manifest.stated.name.clone()).collect();
         let mut first_use = HashMap::new();
-        for form in forms.filter(|form| Some(form.wave) < last) {
-            for name in mentioned(&form.object(), &names) {
-                let wave = first_use.entry(name).or_insert(form.wave);
-                *wave = form.wave.min(*wave);
+        for manifest in manifests.filter(|manifest| Some(manifest.wave) < last) {
+            for name in mentioned(&manifest.object(), &names) {
+                let wave = first_use.entry(name).or_insert(manifest.wave);
+                *wave = manifest.wave.min(*wave);
             }
         }
         Self(first_use)
     }
 
-    pub fn of(&self, form: &Form) -> Wave {
-        let first_use = self.0.get(&form.stated.name).filter(|_| form.stated.is_generated());
-        first_use.map_or(form.wave, |wave| form.wave.min(*wave))
+    pub fn of(&self, manifest: &Manifest) -> Wave {
+        let first_use = self.0.get(&manifest.stated.name).filter(|_| manifest.stated.is_generated());
+        first_use.map_or(manifest.wave, |wave| manifest.wave.min(*wave))
     }
 }

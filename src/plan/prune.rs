@@ -9,7 +9,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Fate, Form, Labelled, Ledger, Owner, Row, forbids_prune, has_our_entry, labelled};
+use super::{Fate, Labelled, Ledger, Manifest, Owner, Row, forbids_prune, has_our_entry, labelled};
 use crate::api::{ObjectRef, keys};
 
 /// Why a deletion needs approval. Ledgers store it.
@@ -78,7 +78,7 @@ pub enum Verdict {
 }
 
 /// What is the same for every object of one prune.
-pub struct Circumstances<'a> {
+pub struct PruneContext<'a> {
     pub owner: &'a Owner,
     controller_namespace: &'a str,
     render_is_empty: bool,
@@ -89,7 +89,7 @@ pub struct Circumstances<'a> {
     wanted_of: HashMap<(&'a str, &'a str), &'a ObjectRef>,
 }
 
-impl<'a> Circumstances<'a> {
+impl<'a> PruneContext<'a> {
     /// `follows_git` is false for a sync that is being deleted, which is meant to want nothing.
     pub fn new(owner: &'a Owner, controller_namespace: &'a str, ledger: &'a Ledger, follows_git: bool) -> Self {
         let wanted = || ledger.rows().filter(|(_, row)| row.leaving.is_none()).map(|(id, row)| (&**id, row));
@@ -116,8 +116,8 @@ impl<'a> Circumstances<'a> {
 }
 
 /// `row` is absent for an object that was found by its label alone.
-pub fn judge(id: &ObjectRef, row: Option<&Row>, live: Option<&Value>, circumstances: &Circumstances) -> Verdict {
-    let Some(live) = live.filter(|live| labelled(live, circumstances.owner) == Labelled::Us) else {
+pub fn judge(id: &ObjectRef, row: Option<&Row>, live: Option<&Value>, context: &PruneContext) -> Verdict {
+    let Some(live) = live.filter(|live| labelled(live, context.owner) == Labelled::Us) else {
         return Verdict::Forget;
     };
     let metadata = &live["metadata"];
@@ -127,20 +127,20 @@ pub fn judge(id: &ObjectRef, row: Option<&Row>, live: Option<&Value>, circumstan
     let recorded =
         (same_object || row.is_some_and(|row| row.uid.is_none())) && leaving.is_some_and(|leaving| !leaving.stray);
 
-    if circumstances.wanted_uids.contains(uid) || !(same_object || has_our_entry(live)) {
+    if context.wanted_uids.contains(uid) || !(same_object || has_our_entry(live)) {
         Verdict::Forget
     } else if !metadata["deletionTimestamp"].is_null() {
         Verdict::Terminating
     } else if forbids_prune(live) || row.is_some_and(|row| row.keep) {
         Verdict::Release
-    } else if let Some(wanted) = circumstances.wanted_within(id, live) {
+    } else if let Some(wanted) = context.wanted_within(id, live) {
         Verdict::Hold(Hold::Needed(wanted))
     } else if is_approved(row, uid) {
         Verdict::Delete
     } else if !(recorded && has_our_entry(live)) {
         Verdict::Hold(Hold::Unconfirmed)
     } else {
-        hold(id, live, circumstances).map_or(Verdict::Delete, Verdict::Hold)
+        hold(id, live, context).map_or(Verdict::Delete, Verdict::Hold)
     }
 }
 
@@ -151,9 +151,9 @@ pub fn is_approved(row: Option<&Row>, uid: &str) -> bool {
     })
 }
 
-fn hold(id: &ObjectRef, live: &Value, circumstances: &Circumstances) -> Option<Hold> {
-    inherent_hold(id, live, circumstances.owner, circumstances.controller_namespace)
-        .or(circumstances.render_is_empty.then_some(Hold::EmptyRender))
+fn hold(id: &ObjectRef, live: &Value, context: &PruneContext) -> Option<Hold> {
+    inherent_hold(id, live, context.owner, context.controller_namespace)
+        .or(context.render_is_empty.then_some(Hold::EmptyRender))
 }
 
 fn inherent_hold(id: &ObjectRef, live: &Value, owner: &Owner, controller_namespace: &str) -> Option<Hold> {
@@ -170,8 +170,14 @@ fn inherent_hold(id: &ObjectRef, live: &Value, owner: &Owner, controller_namespa
 }
 
 /// Whether a prune would keep or could hold the object, which rules out deleting it in order to recreate it.
-pub fn is_irreplaceable(id: &ObjectRef, form: &Form, live: &Value, owner: &Owner, controller_namespace: &str) -> bool {
-    form.forbids_prune
+pub fn is_irreplaceable(
+    id: &ObjectRef,
+    manifest: &Manifest,
+    live: &Value,
+    owner: &Owner,
+    controller_namespace: &str,
+) -> bool {
+    manifest.forbids_prune
         || forbids_prune(live)
         || inquiry(id) == Some(Inquiry::Occupants)
         || inherent_hold(id, live, owner, controller_namespace).is_some()

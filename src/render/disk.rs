@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use tempfile::TempDir;
 
-use crate::kustomize::{Entry, EntryKind, Files};
+use kustomize::{Entry, EntryKind, Files};
 
 /// A temporary directory that other users of the machine cannot read.
 pub(super) fn private_dir() -> io::Result<TempDir> {

@@ -1,6 +1,6 @@
 //! Why a render failed.
 
-use super::Basis;
+use super::ReadSet;
 
 /// The step that failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,12 +19,12 @@ pub struct Error {
     pub(super) kind: ErrorKind,
     pub(super) message: String,
     pub(super) transient: bool,
-    pub(super) basis: Basis,
+    pub(super) read_set: ReadSet,
 }
 
 impl Error {
     pub(super) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), transient: false, basis: Basis::default() }
+        Self { kind, message: message.into(), transient: false, read_set: ReadSet::default() }
     }
 
     /// A failure that is not the repository's fault.
@@ -42,8 +42,8 @@ impl Error {
     }
 
     /// What was read up to the failure. Unless it is transient, it recurs while this holds.
-    pub fn basis(&self) -> &Basis {
-        &self.basis
+    pub fn read_set(&self) -> &ReadSet {
+        &self.read_set
     }
 }
 
@@ -53,9 +53,9 @@ impl From<crate::source::Error> for Error {
     }
 }
 
-impl From<crate::kustomize::Error> for Error {
+impl From<kustomize::Error> for Error {
     /// The build's message adds the file and the chain of kustomizations to a failure of the host.
-    fn from(error: crate::kustomize::Error) -> Self {
+    fn from(error: kustomize::Error) -> Self {
         let message = error.to_string();
         match error.host_error().and_then(|cause| cause.downcast_ref::<Self>()) {
             Some(cause) => Self { message, ..cause.clone() },

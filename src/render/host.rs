@@ -7,15 +7,14 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::basis::Followed;
 use super::disk::private_dir;
 use super::helm::{self, Chart, Helm};
+use super::read_set::Followed;
 use super::redact::Secrets;
 use super::sops::{self, Keys};
 use super::{Disk, Error, ErrorKind, Job};
-use crate::kustomize::{Files, HelmPull, HelmTemplate, Host, HostError, Remote, Role};
-use crate::manifest;
 use crate::source::{Config, Credentials, Limits, Policy, Reference, Request, Snapshot, Sources};
+use kustomize::{Files, HelmPull, HelmTemplate, Host, HostError, Remote, Role};
 
 /// How long `kusync build` may spend on remotes and Helm in all.
 const LOCAL_TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -156,7 +155,7 @@ pub fn local_sources() -> Result<(Sources, TempDir), Error> {
 
 /// sops leaves keys readable, so this can be told without decrypting.
 fn holds_no_object(bytes: &[u8]) -> bool {
-    manifest::parse(bytes).is_ok_and(|documents| {
+    yaml::parse(bytes).is_ok_and(|documents| {
         documents.iter().all(|document| document.get("kind").is_none() && document.get("data").is_none())
     })
 }

@@ -1,12 +1,12 @@
 //! Turns a spec and a snapshot into desired objects.
 
-mod basis;
 mod disk;
 mod error;
 mod helm;
 mod host;
 mod inputs;
 mod objects;
+mod read_set;
 mod redact;
 mod sops;
 mod substitute;
@@ -18,17 +18,17 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use self::basis::Recorder;
-pub use self::basis::{Basis, Followed};
 pub use self::disk::Disk;
 pub use self::error::{Error, ErrorKind};
 pub use self::helm::Helm;
 pub use self::host::{BuildHost, local_sources};
 pub use self::inputs::{Data, Inputs};
+use self::read_set::Recorder;
+pub use self::read_set::{Followed, ReadSet};
 pub use self::redact::Redactor;
 use crate::api::KustomizationSyncSpec;
-use crate::kustomize::{self, Files, HelmOptions, LoadRestrictor, Options, Origin};
 use crate::source::{Credentials, Snapshot, Sources};
+use kustomize::{Files, HelmOptions, LoadRestrictor, Options, Origin};
 
 /// What to render, and with what means.
 pub struct Job<'a> {
@@ -58,7 +58,7 @@ pub struct Render {
     pub warnings: Vec<String>,
     /// Masks what was decrypted, what was substituted from Secrets, and the values of the Secrets among `objects`.
     pub secrets: Redactor,
-    pub basis: Basis,
+    pub read_set: ReadSet,
 }
 
 /// One desired object.
@@ -96,17 +96,17 @@ pub fn render(job: &Job) -> Result<Render, Error> {
     let secrets = Redactor::from(host.secrets.take());
     let (mut remotes, snapshots): (Vec<_>, Vec<_>) = host.remotes.take().into_iter().unzip();
     remotes.retain(|remote| !remote.request.reference.is_pinned());
-    let basis = Basis::new(recorder.as_deref(), remotes, host.volatile.get());
+    let read_set = ReadSet::new(recorder.as_deref(), remotes, host.volatile.get());
     match outcome {
         Ok((objects, warnings)) => {
             let warnings = warnings.iter().map(|warning| secrets.redact(warning)).collect();
-            Ok(Render { objects, warnings, secrets, basis })
+            Ok(Render { objects, warnings, secrets, read_set })
         }
         Err(error) => {
             let damaged = matches!(job.tree, Tree::Commit(snapshot) if snapshot.is_damaged())
                 || snapshots.iter().flatten().any(Snapshot::is_damaged);
             let (message, transient) = (secrets.redact(&error.message), error.transient || damaged);
-            Err(Error { kind: error.kind, message, transient, basis })
+            Err(Error { kind: error.kind, message, transient, read_set })
         }
     }
 }

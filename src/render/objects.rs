@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::redact::Secrets;
 use super::substitute::{self, Expander, Variables};
 use super::{Error, ErrorKind, Rendered, sops};
-use crate::kustomize::{Location, Object};
+use kustomize::{Location, Object};
 
 pub fn finish(
     objects: Vec<Object>,

@@ -15,7 +15,7 @@ use super::object::{Mode, Node, Tree, header};
 use super::request::{BRANCHES, TAGS, Target};
 use super::store::Store;
 use super::{Error, ErrorKind, ObjectId, Request, Signers, Sources, lock, submodule};
-use crate::kustomize::{Entry, EntryKind, Files};
+use kustomize::{Entry, EntryKind, Files};
 
 /// Linux's limits.
 const SYMLINK_LIMIT: usize = 40;

@@ -1,6 +1,6 @@
 //! What a failed build says, and what a suspicious one warns of.
 
-use kusync::kustomize::Options;
+use kustomize::Options;
 
 use crate::tree::{Tree, config_map};
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kusync::kustomize::{Matcher, Options, Remote, Target};
+use kustomize::{Matcher, Options, Remote, Target};
 use serde_json::json;
 
 use crate::tree::{Tree, config_map};

@@ -1,6 +1,6 @@
 //! Reading and rewriting YAML. A byte order mark makes `parse_first` leave its quick way for libyaml.
 
-use kusync::manifest::{parse, parse_first};
+use yaml::{parse, parse_first};
 
 use crate::generate;
 
@@ -57,7 +57,7 @@ fn source_text_reads_back_to_the_same_values() {
     for (_, text) in (0..60).flat_map(generate::case).filter(|(name, _)| name.ends_with(".yaml")) {
         for document in parse(text.as_bytes()).unwrap().into_iter().filter(|document| !document.is_null()) {
             let again = parse(document.to_source().as_bytes()).unwrap().pop();
-            let values = |node: &kusync::manifest::Node| node.to_json().ok();
+            let values = |node: &yaml::Node| node.to_json().ok();
             assert_eq!(again.as_ref().map(values), Some(values(&document)), "{}", document.to_source());
         }
     }

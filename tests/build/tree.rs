@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use kusync::kustomize::{self, Offline, Options, Output};
+use kustomize::{Offline, Options, Output};
 use kusync::render::Disk;
 use tempfile::TempDir;
 

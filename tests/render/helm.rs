@@ -104,7 +104,7 @@ fn a_pinned_chart_is_pulled_once_and_a_range_each_time() {
         let first = fixture.render(json!({})).unwrap();
         let requests = server.requests().len();
         assert_eq!(objects(&fixture.render(json!({})).unwrap()), objects(&first));
-        assert_eq!((server.requests().len() == requests, first.basis.is_volatile()), (pinned, !pinned));
+        assert_eq!((server.requests().len() == requests, first.read_set.is_volatile()), (pinned, !pinned));
     }
 }
 
@@ -121,11 +121,11 @@ fn a_damaged_chart_in_the_cache_is_pulled_again() {
 #[test]
 fn a_change_to_a_local_chart_needs_a_rebuild() {
     let fixture = with_chart(Fixture::new(), json!({"name": "web"}));
-    let basis = fixture.render(json!({})).unwrap().basis;
+    let read_set = fixture.render(json!({})).unwrap().read_set;
     fixture.repo.write("README.md", "");
-    assert!(basis.holds_in(&fixture.snapshot()));
+    assert!(read_set.holds_in(&fixture.snapshot()));
     fixture.repo.write("charts/web/templates/new.yaml", "");
-    assert!(!basis.holds_in(&fixture.snapshot()));
+    assert!(!read_set.holds_in(&fixture.snapshot()));
 }
 
 #[test]

@@ -3,13 +3,13 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
-mod basis;
 mod command;
 mod controller;
 mod fixture;
 mod helm;
 mod operators;
 mod overlay;
+mod read_set;
 mod remotes;
 mod sops;
 mod substitute;

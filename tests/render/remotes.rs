@@ -53,26 +53,26 @@ fn remote_files_build_as_in_kustomize_and_make_a_render_volatile() {
     });
     fixture.repo.write("kustomization.yaml", kustomization);
     assert_contains(assert_builds_as_kustomize(&fixture.repo.dir, &[]), &["patched", "downloaded"]);
-    assert!(fixture.render(json!({})).unwrap().basis.is_volatile());
+    assert!(fixture.render(json!({})).unwrap().read_set.is_volatile());
 }
 
 #[test]
 fn a_base_on_a_branch_is_followed() {
     let ((library, _), fixture) = (library(), Fixture::new());
     fixture.repo.write("kustomization.yaml", json!({"resources": [format!("{}//deploy/base?ref=main", library.url)]}));
-    let basis = fixture.render(json!({})).unwrap().basis;
-    let [followed] = basis.remotes() else { panic!("{basis:?}") };
+    let read_set = fixture.render(json!({})).unwrap().read_set;
+    let [followed] = read_set.remotes() else { panic!("{read_set:?}") };
     assert_eq!(fixture.fetch(&followed.request).revision(), followed.revision);
     library.commit();
     assert_ne!(fixture.fetch(&followed.request).revision(), followed.revision);
-    assert!(!basis.is_volatile());
+    assert!(!read_set.is_volatile());
 }
 
 #[test]
 fn a_base_at_a_commit_is_fetched_once() {
     let ((library, old), fixture) = (library(), Fixture::new());
     fixture.repo.write("kustomization.yaml", json!({"resources": [format!("{}//deploy/base?ref={old}", library.url)]}));
-    assert_eq!(fixture.render(json!({})).unwrap().basis.remotes(), []);
+    assert_eq!(fixture.render(json!({})).unwrap().read_set.remotes(), []);
     library.set_down(true);
     assert_eq!(objects(&fixture.render(json!({})).unwrap()), [config_map("a", "old")]);
 }
@@ -83,7 +83,7 @@ fn a_base_that_is_down_is_retried_and_a_missing_branch_is_watched_for() {
     fixture.repo.write("kustomization.yaml", json!({"resources": [format!("{}//deploy/base?ref=next", library.url)]}));
     let error = fixture.render(json!({})).unwrap_err();
     assert_contains(&error, &["kustomization.yaml", "next"]);
-    assert_eq!((error.kind(), error.is_transient(), error.basis().remotes().len()), (ErrorKind::Fetch, false, 1));
+    assert_eq!((error.kind(), error.is_transient(), error.read_set().remotes().len()), (ErrorKind::Fetch, false, 1));
     library.set_down(true);
     assert!(fixture.render(json!({})).unwrap_err().is_transient());
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use kusync::kustomize::Files;
+use kustomize::Files;
 use kusync::source::{Config, Credentials, ErrorKind, Limits, Policy, Request, Sources};
 
 use crate::fixtures::{Authority, Client, Fault, HttpHost, assert_fails, noise, read, request, secret};

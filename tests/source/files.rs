@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::thread;
 
-use kusync::kustomize::{Entry, EntryKind, Files};
+use kustomize::{Entry, EntryKind, Files};
 use kusync::source::Snapshot;
 
 use crate::fixtures::{Client, HttpHost, read};

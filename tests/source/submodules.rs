@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use kusync::kustomize::Files;
+use kustomize::Files;
 use kusync::source::{Limits, Policy, Request, Snapshot};
 
 use crate::fixtures::{Client, Fault, HttpHost, TIMEOUT, read, request};

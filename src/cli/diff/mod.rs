@@ -1,4 +1,4 @@
-//! `kusync diff`: what the controller would do, from its own rehearsal.
+//! `kusync diff`: what the controller would do, from its own dry runs.
 
 mod markdown;
 mod report;
@@ -18,7 +18,7 @@ use super::local::Local;
 use super::output::Format;
 use super::{Context, Error, Result, input, term};
 use crate::api::KustomizationSync;
-use crate::controller::preview::{PreviewRequest, preview};
+use crate::inspect::diff::{PreviewRequest, preview};
 use crate::render::local_sources;
 
 /// As for `kubectl diff`, 1 means a difference, so an error is 2.

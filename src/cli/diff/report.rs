@@ -5,8 +5,8 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use crate::api::{ObjectRef, short_revision};
-use crate::controller::preview::{Change, Effect, Preview};
-use crate::{manifest, plan};
+use crate::inspect::diff::{Change, Effect, Preview};
+use crate::plan;
 
 /// How long the search for the shortest diff of one object may take, before a longer one will do.
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);
@@ -162,7 +162,7 @@ fn masked_alike(old: &Change, new: &Change) -> Option<Value> {
 
 fn unified(before: (&ObjectRef, Option<&Value>), after: (&ObjectRef, Option<&Value>)) -> String {
     let side = |prefix, (id, object): (&ObjectRef, Option<&Value>)| match object {
-        Some(object) => (format!("{prefix}/{id}").replace('\n', "\\n"), manifest::to_yaml(object)),
+        Some(object) => (format!("{prefix}/{id}").replace('\n', "\\n"), yaml::to_yaml(object)),
         None => ("/dev/null".into(), String::new()),
     };
     let ((old_name, old), (new_name, new)) = (side("live", before), side("git", after));

@@ -9,7 +9,7 @@ use super::syntax::Document;
 use super::{paths, rewrite};
 use crate::api::Image;
 use crate::cli::{Error, Result};
-use crate::kustomize::split_image;
+use kustomize::split_image;
 
 /// In an image argument: keep this part as it is.
 const KEEP: &str = "*";

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::manifest::{self, Style};
+use yaml::Style;
 
 /// The keys that people write first, in that order.
 const LEADING: [&str; 8] =
@@ -59,12 +59,7 @@ pub fn scalar(value: &Value, style: Style) -> Vec<String> {
         (Some(text), Style::Single) if !text.contains(char::is_control) => {
             vec![format!("'{}'", text.replace('\'', "''"))]
         }
-        _ => manifest::to_yaml(&json!([value]))
-            .strip_prefix("- ")
-            .unwrap_or_default()
-            .lines()
-            .map(String::from)
-            .collect(),
+        _ => yaml::to_yaml(&json!([value])).strip_prefix("- ").unwrap_or_default().lines().map(String::from).collect(),
     }
 }
 

@@ -18,7 +18,7 @@ use self::change::{Kustomization, Replicas};
 use self::syntax::Document;
 use super::{Context, Error, Result, term};
 use crate::api::{Image, Target};
-use crate::kustomize::KUSTOMIZATION_FILES;
+use kustomize::KUSTOMIZATION_FILES;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -5,8 +5,8 @@ use std::ops::Range;
 use serde_json::{Map, Value};
 
 use crate::cli::{Error, Result};
-use crate::manifest::events::{Event, Events};
-use crate::manifest::{self, Style, Tag};
+use yaml::events::{Event, Events};
+use yaml::{Style, Tag};
 
 const BOM: &str = "\u{feff}";
 
@@ -91,7 +91,7 @@ impl Document {
     fn read(text: String, saved: Habits) -> Result<Self> {
         let mut document = Self { text, value: Map::new().into(), root: None, saved };
         // This also bounds the nesting, over which `Reader` recurses.
-        if let Some(node) = manifest::parse_first(document.as_saved().as_bytes(), 1)?.filter(|node| !node.is_null()) {
+        if let Some(node) = yaml::parse_first(document.as_saved().as_bytes(), 1)?.filter(|node| !node.is_null()) {
             document.value = value_of(&node);
         }
         document.root = Reader { text: &document.text, events: Events::new(document.text.as_bytes()) }
@@ -193,13 +193,13 @@ impl Document {
 }
 
 /// As in a kustomization, a date is a string and the last of two equal keys counts.
-fn value_of(node: &manifest::Node) -> Value {
+fn value_of(node: &yaml::Node) -> Value {
     match node {
-        manifest::Node::Map(map) => {
+        yaml::Node::Map(map) => {
             map.entries.iter().map(|(key, value)| (key.text.to_string(), value_of(value))).collect()
         }
-        manifest::Node::List(list) => list.items.iter().map(value_of).collect(),
-        manifest::Node::Scalar(scalar) => match (scalar.tag, node.to_json()) {
+        yaml::Node::List(list) => list.items.iter().map(value_of).collect(),
+        yaml::Node::Scalar(scalar) => match (scalar.tag, node.to_json()) {
             (Tag::Null | Tag::Bool | Tag::Int | Tag::Float, Ok(typed)) => typed,
             _ => scalar.text.as_str().into(),
         },

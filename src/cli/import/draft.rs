@@ -216,7 +216,7 @@ impl Draft {
         let mut patch = json!({"apiVersion": "v1", "kind": "Any", "metadata": {"name": "any"}});
         json_patch::merge(&mut patch, body);
         self.sync.spec.patches.push(Patch {
-            patch: crate::manifest::to_yaml(&patch),
+            patch: yaml::to_yaml(&patch),
             target: Some(Target { kind: Some(kinds.into()), ..Target::default() }),
             options: None,
         });

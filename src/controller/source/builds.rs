@@ -9,13 +9,13 @@ use tokio::sync::Semaphore;
 
 use super::Referenced;
 use crate::api::{KustomizationSync, ObjectRef, Reason};
-use crate::controller::failure::Failure;
 use crate::controller::services::{id_of, namespace_of};
-use crate::kustomize::Location;
-use crate::plan::Form;
-use crate::render::{self, Basis, Helm, Job, Redactor, Render, Tree};
+use crate::engine::failure::Failure;
+use crate::plan::Manifest;
+use crate::render::{self, Helm, Job, ReadSet, Redactor, Render, Tree};
 use crate::server::{Metrics, Phase};
 use crate::source::{Request, Snapshot, Sources};
+use kustomize::Location;
 
 /// A build that takes longer than this is probably waiting for a remote, and makes room for another.
 const TURN: Duration = Duration::from_secs(1);
@@ -24,7 +24,7 @@ const CONCURRENT_BUILDS: usize = 2;
 /// What a sync wants, before discovery has been asked about its kinds.
 #[derive(Default)]
 pub struct Built {
-    pub forms: Vec<(Arc<Form>, Location)>,
+    pub manifests: Vec<(Arc<Manifest>, Location)>,
     pub warnings: Vec<String>,
     pub secrets: Redactor,
 }
@@ -33,12 +33,12 @@ pub struct Built {
 #[derive(Clone)]
 pub struct Attempt {
     pub result: Result<Arc<Built>, Failure>,
-    pub basis: Basis,
+    pub read_set: ReadSet,
 }
 
 /// Everything that decides a build.
 #[derive(Clone)]
-pub struct Recipe {
+pub struct BuildInputs {
     pub sync: Arc<KustomizationSync>,
     pub referenced: Referenced,
     pub snapshot: Snapshot,
@@ -55,18 +55,18 @@ pub enum Slot {
 }
 
 struct Entry {
-    recipe: Recipe,
+    recipe: BuildInputs,
     attempt: Attempt,
 }
 
-type Shelf = Arc<tokio::sync::Mutex<Option<Entry>>>;
+type CacheSlot = Arc<tokio::sync::Mutex<Option<Entry>>>;
 
 pub struct Builds {
     pub sources: Sources,
     helm: Option<Helm>,
     metrics: Option<Arc<Metrics>>,
     turns: Semaphore,
-    shelves: Mutex<HashMap<(ObjectRef, Slot), Shelf>>,
+    shelves: Mutex<HashMap<(ObjectRef, Slot), CacheSlot>>,
 }
 
 impl Builds {
@@ -94,7 +94,7 @@ impl Builds {
     }
 
     /// Builds, unless the kept build still holds and `again` is false. The result is kept even if the caller gives up.
-    pub async fn build(self: &Arc<Self>, recipe: Recipe, slot: Slot, again: bool) -> Attempt {
+    pub async fn build(self: &Arc<Self>, recipe: BuildInputs, slot: Slot, again: bool) -> Attempt {
         let shelf = self.shelves.lock().entry((id_of(&recipe.sync), slot)).or_default().clone();
         let builds = self.clone();
         let work = async move {
@@ -115,7 +115,7 @@ impl Builds {
             task.await
         };
         let finished = tokio::spawn(work).await.flatten();
-        finished.unwrap_or_else(|panic| Attempt { result: Err(panic.into()), basis: Basis::default() })
+        finished.unwrap_or_else(|panic| Attempt { result: Err(panic.into()), read_set: ReadSet::default() })
     }
 
     /// Drops what was built for an earlier commit, and the builds of syncs that `exists` does not know.
@@ -129,8 +129,8 @@ impl Builds {
     pub fn attempt(&self, sync: &KustomizationSync, referenced: &Referenced, tree: Tree) -> Attempt {
         let _timer = self.metrics.as_ref().map(|metrics| metrics.time(Phase::Build));
         match self.render_tree(sync, referenced, tree) {
-            Ok(render) => Attempt { basis: render.basis.clone(), result: Built::new(render, sync).map(Arc::new) },
-            Err(error) => Attempt { basis: error.basis().clone(), result: Err((&error).into()) },
+            Ok(render) => Attempt { read_set: render.read_set.clone(), result: Built::new(render, sync).map(Arc::new) },
+            Err(error) => Attempt { read_set: error.read_set().clone(), result: Err((&error).into()) },
         }
     }
 
@@ -152,13 +152,13 @@ impl Builds {
 }
 
 impl Entry {
-    fn holds_for(&self, recipe: &Recipe) -> bool {
+    fn holds_for(&self, recipe: &BuildInputs) -> bool {
         let kept = &self.recipe;
         (recipe.borrowed || !kept.borrowed)
             && kept.sync.spec == recipe.sync.spec
             && kept.referenced == recipe.referenced
             && !self.attempt.result.as_ref().is_err_and(|failure| failure.transient)
-            && (kept.snapshot.commit() == recipe.snapshot.commit() || self.attempt.basis.holds_in(&recipe.snapshot))
+            && (kept.snapshot.commit() == recipe.snapshot.commit() || self.attempt.read_set.holds_in(&recipe.snapshot))
     }
 }
 
@@ -166,15 +166,15 @@ impl Built {
     fn new(render: Render, sync: &KustomizationSync) -> Result<Self, Failure> {
         let Render { objects, warnings, secrets, .. } = render;
         let namespace = sync.spec.target_namespace.as_deref().unwrap_or(namespace_of(sync));
-        let forms = objects.into_iter().map(|rendered| {
+        let manifests = objects.into_iter().map(|rendered| {
             let source = rendered.origin.source;
             let object =
                 serde_json::from_str(&rendered.json).map_err(|_| "the object nests more than 127 levels deep".into());
-            match object.and_then(|object| Form::new(object, namespace)) {
-                Ok(form) => Ok((Arc::new(form), source)),
+            match object.and_then(|object| Manifest::new(object, namespace)) {
+                Ok(manifest) => Ok((Arc::new(manifest), source)),
                 Err(fault) => Err(Failure::lasting(Reason::BuildFailed, secrets.redact(&format!("{source}: {fault}")))),
             }
         });
-        Ok(Self { forms: forms.collect::<Result<_, _>>()?, warnings, secrets })
+        Ok(Self { manifests: manifests.collect::<Result<_, _>>()?, warnings, secrets })
     }
 }

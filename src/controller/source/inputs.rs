@@ -6,9 +6,9 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
 use crate::api::{GitRef, KustomizationSync, ObjectRef, Reason, SecretRef, VariableKind, VariableSource};
 use crate::cluster::{Api, Resource};
-use crate::controller::failure::Failure;
-use crate::controller::objects::binding_advice;
 use crate::controller::services::namespace_of;
+use crate::engine::failure::Failure;
+use crate::engine::objects::binding_advice;
 use crate::render::{Data, Inputs};
 use crate::source::{Credentials, Reference, Request, Signers};
 

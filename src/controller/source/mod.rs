@@ -5,7 +5,7 @@ mod inputs;
 mod polls;
 mod tracker;
 
-pub use builds::{Attempt, Builds, Built, Recipe, Slot};
+pub use builds::{Attempt, BuildInputs, Builds, Built, Slot};
 pub use inputs::{Referenced, read_data};
 pub use polls::Polls;
-pub use tracker::{Delivery, Surroundings, Tracker, verify};
+pub use tracker::{Delivery, Tracker, TrackerContext, verify};

@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Builds;
 use crate::cluster::Inbox;
-use crate::controller::failure::{Backoff, Failure};
+use crate::engine::failure::{Backoff, Failure};
 use crate::server::{Metrics, Phase};
 use crate::source::{Request, Snapshot};
 

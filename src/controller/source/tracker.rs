@@ -8,16 +8,16 @@ use prometheus::IntGauge;
 use tokio::sync::oneshot;
 
 use super::polls::{Subscriber, Subscription};
-use super::{Attempt, Builds, Built, Polls, Recipe, Referenced, Slot};
+use super::{Attempt, BuildInputs, Builds, Built, Polls, Referenced, Slot};
 use crate::api::{KustomizationSync, ObjectRef};
 use crate::cluster::{Inbox, Interest, Signals, Trigger};
-use crate::controller::failure::{Backoff, Failure, Schedule};
 use crate::controller::services::{Services, applied_commit};
-use crate::render::Basis;
+use crate::engine::failure::{Backoff, Failure, Schedule};
+use crate::render::ReadSet;
 use crate::source::{Request, Snapshot};
 
 /// What a tracker works with during one pass.
-pub struct Surroundings<'a> {
+pub struct TrackerContext<'a> {
     pub sync: &'a Arc<KustomizationSync>,
     pub services: &'a Services,
     pub polls: &'a Polls,
@@ -29,7 +29,7 @@ pub struct Surroundings<'a> {
 /// A finished build.
 #[derive(Clone)]
 pub enum Delivery {
-    Latest(Box<Recipe>, Arc<Built>),
+    Latest(Box<BuildInputs>, Arc<Built>),
     /// The last applied commit, built because the latest one cannot be. It only serves to correct drift.
     LastGood(Arc<Built>),
 }
@@ -48,9 +48,9 @@ pub struct Tracker {
     rebuild: Schedule,
     /// The next build must not come from the cache.
     distrust_cache: bool,
-    building: Option<oneshot::Receiver<(Recipe, Attempt)>>,
+    building: Option<oneshot::Receiver<(BuildInputs, Attempt)>>,
     built: Option<Result<(), Failure>>,
-    basis: Basis,
+    read_set: ReadSet,
     last_good: Option<oneshot::Receiver<Arc<Built>>>,
 }
 
@@ -93,7 +93,7 @@ impl Tracker {
         self.reread.now();
         self.source.iter().for_each(Subscription::refresh);
         self.rebuild.now();
-        self.distrust_cache |= self.basis.is_volatile() || !self.remotes.is_empty();
+        self.distrust_cache |= self.read_set.is_volatile() || !self.remotes.is_empty();
     }
 
     pub fn notice(&mut self, signalled: &HashSet<ObjectRef>) {
@@ -103,7 +103,7 @@ impl Tracker {
     }
 
     /// Does whatever is due, and hands over a build if one has finished. `has_members` is false after a restart.
-    pub async fn advance(&mut self, around: &Surroundings<'_>, has_members: bool) -> Option<Delivery> {
+    pub async fn advance(&mut self, around: &TrackerContext<'_>, has_members: bool) -> Option<Delivery> {
         if self.referenced.is_none() || self.reread.is_due() {
             self.read_referenced(around).await;
         }
@@ -111,7 +111,8 @@ impl Tracker {
         self.follow_git(around, &referenced.request);
         let finished = self.collect(around);
         if let (Some(Ok(snapshot)), None, true) = (&self.fetched, &self.building, self.rebuild.is_due()) {
-            let recipe = Recipe { sync: around.sync.clone(), referenced, snapshot: snapshot.clone(), borrowed: false };
+            let recipe =
+                BuildInputs { sync: around.sync.clone(), referenced, snapshot: snapshot.clone(), borrowed: false };
             self.start_build(around, recipe);
             // What has just finished is out of date already.
             return None;
@@ -122,7 +123,7 @@ impl Tracker {
         finished
     }
 
-    async fn read_referenced(&mut self, around: &Surroundings<'_>) {
+    async fn read_referenced(&mut self, around: &TrackerContext<'_>) {
         if self.interests.is_none() {
             let mut interests = Vec::new();
             for (resource, id) in Referenced::objects(around.sync) {
@@ -144,7 +145,7 @@ impl Tracker {
         self.referenced = Some(read);
     }
 
-    fn follow_git(&mut self, around: &Surroundings, request: &Request) {
+    fn follow_git(&mut self, around: &TrackerContext, request: &Request) {
         if self.source.as_ref().is_none_or(|source| source.request() != request) {
             self.source = Some(subscribe(around, request, Some(around.last_fetch.clone())));
         }
@@ -163,26 +164,26 @@ impl Tracker {
         }
     }
 
-    fn start_build(&mut self, around: &Surroundings, recipe: Recipe) {
+    fn start_build(&mut self, around: &TrackerContext, recipe: BuildInputs) {
         self.rebuild.begin();
         let (builds, again) = (around.services.builds.clone(), std::mem::take(&mut self.distrust_cache));
         self.building = Some(in_background(around.inbox, async move {
             let attempt = match verify(&recipe).await {
                 Ok(()) => builds.build(recipe.clone(), Slot::Latest, again).await,
-                Err(failure) => Attempt { result: Err(failure), basis: Basis::default() },
+                Err(failure) => Attempt { result: Err(failure), read_set: ReadSet::default() },
             };
             Some((recipe, attempt))
         }));
     }
 
-    fn collect(&mut self, around: &Surroundings) -> Option<Delivery> {
-        let (recipe, Attempt { result, basis }) = self.building.as_mut()?.try_recv().ok()?;
+    fn collect(&mut self, around: &TrackerContext) -> Option<Delivery> {
+        let (recipe, Attempt { result, read_set }) = self.building.as_mut()?.try_recv().ok()?;
         self.building = None;
         // A poll may know an older revision than the build has just fetched, so each starts afresh.
         let follow =
             |remote: &crate::render::Followed| (subscribe(around, &remote.request, None), remote.revision.clone());
-        self.remotes = basis.remotes().iter().map(follow).collect();
-        self.basis = basis;
+        self.remotes = read_set.remotes().iter().map(follow).collect();
+        self.read_set = read_set;
         match &result {
             _ if self.rebuild.is_due() => {}
             Err(failure) if failure.transient => {
@@ -196,14 +197,14 @@ impl Tracker {
         Some(Delivery::Latest(Box::new(recipe), result.ok()?))
     }
 
-    fn fall_back(&mut self, around: &Surroundings, referenced: Referenced) -> Option<Delivery> {
+    fn fall_back(&mut self, around: &TrackerContext, referenced: Referenced) -> Option<Delivery> {
         let request = referenced.request_at(applied_commit(around.sync)?);
         let (builds, sync): (Arc<Builds>, _) = (around.services.builds.clone(), around.sync.clone());
         let last_good = self.last_good.get_or_insert_with(|| {
             in_background(around.inbox, async move {
                 let snapshot = builds.fetch(request, sync.spec.timeout.into()).await.ok()?;
                 builds
-                    .build(Recipe { sync, referenced, snapshot, borrowed: false }, Slot::Earlier, false)
+                    .build(BuildInputs { sync, referenced, snapshot, borrowed: false }, Slot::Earlier, false)
                     .await
                     .result
                     .ok()
@@ -213,7 +214,7 @@ impl Tracker {
     }
 }
 
-fn subscribe(around: &Surroundings, request: &Request, last_fetch: Option<IntGauge>) -> Subscription {
+fn subscribe(around: &TrackerContext, request: &Request, last_fetch: Option<IntGauge>) -> Subscription {
     let spec = &around.sync.spec;
     let subscriber = Subscriber { inbox: around.inbox.clone(), interval: spec.interval.into(), last_fetch, awaits: 0 };
     around.polls.subscribe(request, spec.timeout.into(), subscriber)
@@ -233,7 +234,7 @@ fn in_background<T: Send + 'static>(
 }
 
 /// Checks the signature, if the spec asks for one.
-pub async fn verify(recipe: &Recipe) -> Result<(), Failure> {
+pub async fn verify(recipe: &BuildInputs) -> Result<(), Failure> {
     let (snapshot, Some(signers)) = (recipe.snapshot.clone(), recipe.referenced.signers.clone()) else { return Ok(()) };
     Ok(tokio::task::spawn_blocking(move || snapshot.verify(&signers)).await??)
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use crate::kustomize::HelmPull;
+use kustomize::HelmPull;
 
 /// What a slot holds.
 const CHART: &str = "chart";

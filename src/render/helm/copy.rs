@@ -5,8 +5,8 @@ use std::io;
 use std::path::Path;
 
 use super::no_folder;
-use crate::kustomize::{EntryKind, Files};
 use crate::render::{Error, ErrorKind};
+use kustomize::{EntryKind, Files};
 
 const MAX_ENTRIES: usize = 20_000;
 /// Helm's own limit for an unpacked chart.

@@ -16,8 +16,8 @@ use self::gate::Gate;
 use self::process::Failure;
 use super::disk::private_dir;
 use super::{Error, ErrorKind};
-use crate::kustomize::{HelmPull, HelmTemplate};
 use crate::source::Policy;
+use kustomize::{HelmPull, HelmTemplate};
 
 /// All that Helm gets of our environment: which servers to trust, and, unless it is behind a gate, how to reach them.
 const TRUST_SETTINGS: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];

@@ -1,7 +1,7 @@
 //! A decrypted JSON file, in the bytes that `sops decrypt` prints: a generated Secret's name is a hash of them.
 
 use super::super::redact::escape_markup;
-use crate::manifest::Node;
+use yaml::Node;
 
 pub fn print(document: &Node) -> String {
     let mut json = String::new();

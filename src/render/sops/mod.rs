@@ -9,7 +9,7 @@ mod tree;
 use std::path::Path;
 
 pub use self::keys::Keys;
-use crate::manifest::{self, Node};
+use yaml::Node;
 
 /// How every encrypted value starts.
 const MARKER: &str = "ENC[AES256_GCM,data:";
@@ -58,7 +58,7 @@ pub fn decrypt(path: &Path, bytes: &[u8], keys: &Keys) -> Result<Option<Plain>, 
     if text.lines().skip_while(|&line| line != "[sops]").any(|line| is_mac(line, "mac")) {
         return Err(Error::Ini);
     }
-    let mut documents = match manifest::parse(text.as_bytes()) {
+    let mut documents = match yaml::parse(text.as_bytes()) {
         Ok(documents) if documents.iter().any(tree::is_encrypted) => documents,
         Err(error) if text.lines().any(|line| is_mac(line.trim_start_matches([' ', '\t', '"']), "mac")) => {
             return Err(Error::Damaged(error.line));

@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use super::cipher::{Kind, Metadata, Opener, Sealed};
 use super::keys::Wrapped;
 use super::{Error, Keys, MARKER};
-use crate::manifest::{Node, Scalar, Style, Tag, Value};
+use yaml::{Node, Scalar, Style, Tag, Value};
 
 /// Where the values stand that say which object a document is. Every message about it needs them.
 const IDENTITY: [&str; 4] = ["apiVersion:", "kind:", "metadata:name:", "metadata:namespace:"];

@@ -11,8 +11,7 @@ pub use self::expand::Expander;
 use self::expand::Fault;
 pub use self::variables::Variables;
 use super::redact::Secrets;
-use crate::kustomize::Object;
-use crate::manifest;
+use kustomize::Object;
 
 /// Labels or annotations that, with the value `disabled`, leave an object as it is.
 const OPT_OUTS: [&str; 2] = ["kusync.dev/substitute", "kustomize.toolkit.fluxcd.io/substitute"];
@@ -30,7 +29,7 @@ pub fn substitute(yaml: &str, expander: &mut Expander, secrets: &mut Secrets) ->
     let expanded = expander.expand(yaml).map_err(|fault| explain(&fault, secrets))?;
     expander.derived.drain(..).for_each(|value| secrets.add(value.as_bytes()));
     // The parser's own message could quote a value.
-    let object = manifest::parse(expanded.as_bytes()).ok().and_then(|documents| match documents.as_slice() {
+    let object = yaml::parse(expanded.as_bytes()).ok().and_then(|documents| match documents.as_slice() {
         [document] => document.to_old_json().ok(),
         _ => None,
     });

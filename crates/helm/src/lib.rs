@@ -1,0 +1,1 @@
+//! What `helm template` does, byte for byte, as a library without I/O.

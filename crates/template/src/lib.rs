@@ -1,0 +1,1 @@
+//! Go's `text/template` with the Sprig functions, as a library without I/O.

@@ -1,0 +1,156 @@
+//! A build as the cluster would hold it: each object with its identity, its kind's resource and its place in the order.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::failure::Failure;
+use crate::api::{ObjectRef, Reason};
+use crate::cluster::{Catalog, Discovery, Lookup, Resource};
+use crate::controller::source::Built;
+use crate::plan::{Id, Ledger, Manifest, Order, Waves, Workload};
+use crate::render::Redactor;
+use kustomize::Location;
+
+/// One object that git wants.
+#[derive(Debug)]
+pub struct Wanted {
+    pub id: Id,
+    pub manifest: Arc<Manifest>,
+    pub source: Location,
+    /// Masks the secret values of its build.
+    pub secrets: Redactor,
+    pub kind: Lookup,
+    /// A CRD of the same build defines its kind at this version.
+    pub defined_by: Option<Id>,
+    pub order: Order,
+    /// The keyed hash of its manifest.
+    pub hash: u64,
+    /// The keyed hash of its spec, if it is a Job.
+    pub job_spec: Option<u64>,
+}
+
+impl Wanted {
+    pub fn resource(&self) -> Option<&Arc<Resource>> {
+        if let Lookup::Served(resource) = &self.kind { Some(resource) } else { None }
+    }
+
+    /// Whether this manifest has yet to be applied.
+    pub fn is_pending(&self, ledger: &Ledger) -> bool {
+        matches!(self.kind, Lookup::Absent)
+            || ledger.get(&self.id).is_none_or(|row| row.uid.is_none() || row.manifest != self.hash)
+    }
+}
+
+#[derive(Default)]
+pub struct Desired {
+    /// In the order in which they are applied.
+    pub objects: Vec<Arc<Wanted>>,
+    ids: HashSet<Id>,
+    /// What the build's own autoscalers target, which counts before they exist.
+    autoscaled: HashSet<Workload>,
+}
+
+struct Definition {
+    id: Id,
+    namespaced: bool,
+    versions: Vec<String>,
+}
+
+impl Desired {
+    /// Asks discovery again only if a kind is missing from the last answer, or if `distrust` says so.
+    pub async fn resolve(
+        built: &Built,
+        discovery: &Discovery,
+        ledger: &Ledger,
+        distrust: bool,
+    ) -> Result<Self, Failure> {
+        let unavailable = |error| Failure::request("discover the cluster's kinds", &error);
+        let mut catalog = discovery.cached().await.map_err(unavailable)?;
+        if distrust || built.manifests.iter().any(|(manifest, _)| look_up(&catalog, manifest).served().is_none()) {
+            catalog = discovery.fresh().await.map_err(unavailable)?;
+        }
+        Self::new(built, &catalog, ledger)
+    }
+
+    fn new(built: &Built, catalog: &Catalog, ledger: &Ledger) -> Result<Self, Failure> {
+        let (definitions, waves) =
+            (definitions(built), Waves::new(built.manifests.iter().map(|(manifest, _)| &**manifest)));
+        let mut desired = Self::default();
+        for (manifest, source) in &built.manifests {
+            let (kind, stated) = (look_up(catalog, manifest), &manifest.stated);
+            let definition = definitions.get(&(stated.group.clone(), stated.kind.clone()));
+            let namespaced = match (&kind, definition) {
+                (Lookup::Served(resource), _) => resource.namespaced,
+                (_, Some(definition)) => definition.namespaced,
+                // The identity must not change while discovery fails, or the object would seem to have left git.
+                (_, None) => ledger.get(&without_namespace(stated)).is_none(),
+            };
+            let id = if namespaced { stated.clone() } else { without_namespace(stated) };
+            if !desired.ids.insert(id.clone()) {
+                let first = desired.objects.iter().find(|first| first.id == id).map_or(source, |first| &first.source);
+                let message = format!("{id} is defined twice, in {first} and in {source}; remove or rename one");
+                return Err(Failure::lasting(Reason::BuildFailed, message));
+            }
+            if Workload::is_autoscaler(&id) {
+                desired.autoscaled.extend(Workload::scaled_by(&manifest.object(), &id.namespace));
+            }
+            let serves =
+                |definition: &&Definition| definition.versions.iter().any(|version| *version == *manifest.version);
+            desired.objects.push(Arc::new(Wanted {
+                defined_by: definition.filter(serves).map(|definition| definition.id.clone()),
+                order: Order::new(&id, waves.of(manifest)),
+                hash: ledger.hash(manifest.json()),
+                job_spec: id.is("batch", "Job").then(|| ledger.hash(&manifest.object()["spec"].to_string())),
+                manifest: manifest.clone(),
+                source: source.clone(),
+                secrets: built.secrets.clone(),
+                id,
+                kind,
+            }));
+        }
+        desired.objects.sort_by_key(|wanted| wanted.order);
+        Ok(desired)
+    }
+
+    pub fn contains(&self, id: &ObjectRef) -> bool {
+        self.ids.contains(id)
+    }
+
+    pub fn autoscales(&self, id: &ObjectRef) -> bool {
+        !self.autoscaled.is_empty() && self.autoscaled.contains(&Workload::of(id))
+    }
+
+    /// Whether discovery knows every kind.
+    pub fn is_resolved(&self) -> bool {
+        self.objects.iter().all(|wanted| wanted.resource().is_some())
+    }
+
+    pub fn manifests(&self) -> impl Iterator<Item = (&Id, &Manifest)> {
+        self.objects.iter().map(|wanted| (&wanted.id, &*wanted.manifest))
+    }
+}
+
+fn look_up(catalog: &Catalog, manifest: &Manifest) -> Lookup {
+    catalog.find(&manifest.stated.group, &manifest.stated.kind, Some(&manifest.version))
+}
+
+fn without_namespace(id: &ObjectRef) -> Id {
+    Arc::new(ObjectRef { namespace: String::new(), ..id.clone() })
+}
+
+/// The build's CRDs, by the group and kind that they define.
+fn definitions(built: &Built) -> HashMap<(String, String), Definition> {
+    let manifests =
+        built.manifests.iter().map(|(manifest, _)| manifest).filter(|manifest| manifest.stated.is_definition());
+    let defined = manifests.filter_map(|manifest| {
+        let spec = manifest.object()["spec"].take();
+        let served = spec["versions"].as_array()?.iter().filter(|version| version["served"] == true);
+        let definition = Definition {
+            id: without_namespace(&manifest.stated),
+            namespaced: spec["scope"] != "Cluster",
+            versions: served.filter_map(|version| version["name"].as_str().map(Into::into)).collect(),
+        };
+        Some(((spec["group"].as_str()?.into(), spec["names"]["kind"].as_str()?.into()), definition))
+    });
+    defined.collect()
+}

@@ -1,0 +1,8 @@
+//! Applies, guards and prunes the objects of one owner in one cluster.
+
+pub(crate) mod desired;
+pub(crate) mod failure;
+pub(crate) mod objects;
+pub(crate) mod prune;
+
+pub use failure::Failure;

@@ -1,0 +1,3 @@
+//! What can be said about a sync without writing anything.
+
+pub mod diff;

@@ -1,0 +1,218 @@
+//! A built object, made ready to apply.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Map, Value};
+
+use super::{Owner, Wave};
+use crate::api::{ObjectRef, keys};
+
+/// What the API server sets. In a manifest these would be preconditions or errors.
+const SERVER_METADATA: [&str; 8] = [
+    "uid",
+    "resourceVersion",
+    "managedFields",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "selfLink",
+];
+
+/// What git says about one object, in compact form, without its namespace and our labels.
+#[derive(Debug)]
+pub struct Manifest {
+    /// Its namespace is the stated or the default one, even if the kind turns out to be cluster-scoped.
+    pub stated: super::Id,
+    pub version: Box<str>,
+    pub wave: Wave,
+    pub recreate: bool,
+    pub ignores_drift: bool,
+    pub forbids_prune: bool,
+    json: Box<str>,
+}
+
+impl Manifest {
+    /// The error names the object and the field at fault.
+    pub fn new(mut object: Value, default_namespace: &str) -> Result<Self, String> {
+        let api_version = object["apiVersion"].as_str().unwrap_or("");
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let metadata = &object["metadata"];
+        let namespace = metadata["namespace"].as_str().filter(|name| !name.is_empty()).unwrap_or(default_namespace);
+        let name = metadata["name"].as_str().unwrap_or("");
+        let stated = ObjectRef::new(group, object["kind"].as_str().unwrap_or(""), namespace, name);
+        let version = version.into();
+        let wave = check(&object, &stated)
+            .and_then(|()| normalise(&mut object, &stated))
+            .and_then(|()| wave(&object))
+            .map_err(|fault| format!("{}/{}: {fault}", stated.kind, stated.name))?;
+        Ok(Self {
+            stated: stated.into(),
+            version,
+            wave,
+            recreate: annotation(&object, keys::RECREATE) == Some("enabled"),
+            ignores_drift: ignores_drift(&object),
+            forbids_prune: forbids_prune(&object),
+            json: object.to_string().into(),
+        })
+    }
+
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    pub fn object(&self) -> Value {
+        // The text was written from a value, and builds nest less deeply than the parser allows.
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    /// The object as it is applied: in the namespace of `id`, with the ownership labels.
+    pub fn body(&self, id: &ObjectRef, owner: &Owner) -> Value {
+        let mut object = self.object();
+        if !id.namespace.is_empty() {
+            object["metadata"]["namespace"] = id.namespace.as_str().into();
+        }
+        for (key, value) in owner.labels() {
+            // Only a sync can have kept one of these labels: its own shard.
+            if let Some(value) = value.filter(|_| object["metadata"]["labels"][key].is_null()) {
+                object["metadata"]["labels"][key] = value.into();
+            }
+        }
+        object
+    }
+}
+
+fn check(object: &Value, id: &ObjectRef) -> Result<(), String> {
+    let metadata = &object["metadata"];
+    if object["apiVersion"].as_str().is_none_or(str::is_empty) {
+        return Err("apiVersion is missing".into());
+    }
+    if matches!(id.name.as_str(), "" | "." | "..") || id.name.contains(['/', '%']) {
+        return Err(
+            "metadata.name must be a string other than . and .., without / or %; quote it if it is a number".into()
+        );
+    }
+    if !(metadata["namespace"].is_string() || metadata["namespace"].is_null()) || id.namespace.contains(['.', '/']) {
+        return Err("metadata.namespace must be the name of a namespace; quote it if it is a number".into());
+    }
+    if let Some(field) =
+        ["labels", "annotations"].iter().find(|field| !(metadata[field].is_object() || metadata[field].is_null()))
+    {
+        return Err(format!("metadata.{field} must be a map"));
+    }
+    // A misspelt value would silently leave an object unprotected.
+    for (key, allowed) in [
+        (keys::PRUNE, ["disabled", "enabled"]),
+        (keys::DRIFT, ["ignore", "correct"]),
+        (keys::RECREATE, ["enabled", "disabled"]),
+    ] {
+        if annotation(object, key).is_some_and(|value| !allowed.contains(&value)) {
+            return Err(format!("the annotation {key} must be {} or {}", allowed[0], allowed[1]));
+        }
+    }
+    Ok(())
+}
+
+fn normalise(object: &mut Value, id: &ObjectRef) -> Result<(), String> {
+    let Some(fields) = object.as_object_mut() else { return Ok(()) };
+    if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
+        metadata.retain(|field, _| field != "namespace" && !SERVER_METADATA.contains(&field.as_str()));
+        // Exported objects carry these. An approval must come from a person, and be spent once.
+        remove_keys(metadata, "labels", &[keys::PART_OF, keys::SYNC_NAME, keys::SYNC_NAMESPACE]);
+        remove_keys(metadata, "annotations", &[keys::LAST_APPLIED, keys::APPROVE_PRUNE]);
+        // On a sync the label chooses its shard.
+        if !id.is_sync() {
+            remove_keys(metadata, "labels", &[keys::SHARD]);
+        }
+    }
+    // The aggregation controller fills the rules in, and each apply would empty them again.
+    if id.is("rbac.authorization.k8s.io", "ClusterRole") && fields.get("aggregationRule").is_some_and(Value::is_object)
+    {
+        fields.remove("rules");
+    }
+    if id.is("", "Secret") { encode_string_data(fields) } else { Ok(()) }
+}
+
+fn remove_keys(metadata: &mut Map<String, Value>, field: &str, keys: &[&str]) {
+    let entries = metadata.get_mut(field).and_then(Value::as_object_mut);
+    let emptied = entries.is_none_or(|entries| {
+        entries.retain(|key, _| !keys.contains(&key.as_str()));
+        entries.is_empty()
+    });
+    if emptied {
+        metadata.remove(field);
+    }
+}
+
+/// Nobody would own the `data` that the server makes from `stringData`, so a key dropped from git would stay.
+/// The values are checked here because the server's own complaint would quote them.
+fn encode_string_data(secret: &mut Map<String, Value>) -> Result<(), String> {
+    let mut data = Map::new();
+    for field in ["data", "stringData"] {
+        let entries = match secret.remove(field) {
+            Some(Value::Object(entries)) => entries,
+            None | Some(Value::Null) => continue,
+            Some(_) => return Err(format!("{field} must be a map")),
+        };
+        for (key, value) in entries {
+            let text = match &value {
+                Value::String(text) => text.as_str(),
+                Value::Null => "",
+                _ => return Err(format!("{field}.{key} must be a string; quote it")),
+            };
+            let encoded = if field == "data" { text.replace(['\n', '\r'], "") } else { BASE64_STANDARD.encode(text) };
+            if !is_base64(&encoded) {
+                return Err(format!("data.{key} is not base64; encode it, or move it to stringData"));
+            }
+            data.insert(key, encoded.into());
+        }
+    }
+    if !data.is_empty() {
+        secret.insert("data".into(), data.into());
+    }
+    Ok(())
+}
+
+/// As lenient as Go, which ignores the spare bits of the last digit.
+fn is_base64(text: &str) -> bool {
+    let digits = text.trim_end_matches('=');
+    text.len().is_multiple_of(4)
+        && text.len() - digits.len() <= 2
+        && digits.bytes().all(|digit| digit.is_ascii_alphanumeric() || digit == b'+' || digit == b'/')
+}
+
+fn wave(object: &Value) -> Result<Wave, String> {
+    let stated = [keys::WAVE, keys::ARGO_WAVE].into_iter().find_map(|key| Some((key, annotation(object, key)?)));
+    let Some((key, value)) = stated else { return Ok(Wave::default()) };
+    let wave: i16 = value
+        .trim()
+        .parse()
+        .map_err(|_| format!("the annotation {key} must be a whole number from -32768 to 32767"))?;
+    Ok(Wave(wave.into()))
+}
+
+fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][key].as_str()
+}
+
+/// Flux reads its markers from labels too, and people carry the habit over to ours.
+fn marked(object: &Value, key: &str, values: &[&str]) -> bool {
+    let found = ["annotations", "labels"].into_iter().filter_map(|field| object["metadata"][field][key].as_str());
+    found.into_iter().any(|found| values.iter().any(|value| found.eq_ignore_ascii_case(value)))
+}
+
+/// Whether a manifest or a live object asks never to be deleted, in our words, Flux's or Argo CD's.
+pub fn forbids_prune(object: &Value) -> bool {
+    let mut options = annotation(object, keys::ARGO_SYNC_OPTIONS).unwrap_or("").split(',');
+    marked(object, keys::PRUNE, &["disabled"])
+        || marked(object, keys::FLUX_PRUNE, &["disabled"])
+        || marked(object, keys::FLUX_RECONCILE, &["disabled"])
+        || options.any(|option| matches!(option.trim(), "Prune=false" | "Prune=confirm" | "Delete=false"))
+}
+
+/// Whether a manifest or a live object asks never to be corrected, in our words or Flux's.
+pub fn ignores_drift(object: &Value) -> bool {
+    marked(object, keys::DRIFT, &["ignore"])
+        || marked(object, keys::FLUX_RECONCILE, &["disabled"])
+        || marked(object, keys::FLUX_APPLY, &["IfNotPresent", "Ignore"])
+}
