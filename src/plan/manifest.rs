@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 
+use super::markers::{self, Markers};
 use super::{Owner, Wave};
 use crate::api::{ObjectRef, keys};
 
@@ -29,6 +30,7 @@ pub struct Manifest {
     pub recreate: bool,
     pub ignores_drift: bool,
     pub forbids_prune: bool,
+    pub markers: Markers,
     json: Box<str>,
 }
 
@@ -44,15 +46,16 @@ impl Manifest {
         let version = version.into();
         let wave = check(&object, &stated)
             .and_then(|()| normalise(&mut object, &stated))
-            .and_then(|()| wave(&object))
+            .and_then(|()| markers::wave(&object))
             .map_err(|fault| format!("{}/{}: {fault}", stated.kind, stated.name))?;
         Ok(Self {
             stated: stated.into(),
             version,
             wave,
-            recreate: annotation(&object, keys::RECREATE) == Some("enabled"),
-            ignores_drift: ignores_drift(&object),
-            forbids_prune: forbids_prune(&object),
+            recreate: markers::recreates(&object),
+            ignores_drift: markers::ignores_drift(&object),
+            forbids_prune: markers::forbids_prune(&object),
+            markers: Markers::of(&object),
             json: object.to_string().into(),
         })
     }
@@ -100,17 +103,7 @@ fn check(object: &Value, id: &ObjectRef) -> Result<(), String> {
     {
         return Err(format!("metadata.{field} must be a map"));
     }
-    // A misspelt value would silently leave an object unprotected.
-    for (key, allowed) in [
-        (keys::PRUNE, ["disabled", "enabled"]),
-        (keys::DRIFT, ["ignore", "correct"]),
-        (keys::RECREATE, ["enabled", "disabled"]),
-    ] {
-        if annotation(object, key).is_some_and(|value| !allowed.contains(&value)) {
-            return Err(format!("the annotation {key} must be {} or {}", allowed[0], allowed[1]));
-        }
-    }
-    Ok(())
+    markers::check(object)
 }
 
 fn normalise(object: &mut Value, id: &ObjectRef) -> Result<(), String> {
@@ -179,40 +172,4 @@ fn is_base64(text: &str) -> bool {
     text.len().is_multiple_of(4)
         && text.len() - digits.len() <= 2
         && digits.bytes().all(|digit| digit.is_ascii_alphanumeric() || digit == b'+' || digit == b'/')
-}
-
-fn wave(object: &Value) -> Result<Wave, String> {
-    let stated = [keys::WAVE, keys::ARGO_WAVE].into_iter().find_map(|key| Some((key, annotation(object, key)?)));
-    let Some((key, value)) = stated else { return Ok(Wave::default()) };
-    let wave: i16 = value
-        .trim()
-        .parse()
-        .map_err(|_| format!("the annotation {key} must be a whole number from -32768 to 32767"))?;
-    Ok(Wave(wave.into()))
-}
-
-fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
-    object["metadata"]["annotations"][key].as_str()
-}
-
-/// Flux reads its markers from labels too, and people carry the habit over to ours.
-fn marked(object: &Value, key: &str, values: &[&str]) -> bool {
-    let found = ["annotations", "labels"].into_iter().filter_map(|field| object["metadata"][field][key].as_str());
-    found.into_iter().any(|found| values.iter().any(|value| found.eq_ignore_ascii_case(value)))
-}
-
-/// Whether a manifest or a live object asks never to be deleted, in our words, Flux's or Argo CD's.
-pub fn forbids_prune(object: &Value) -> bool {
-    let mut options = annotation(object, keys::ARGO_SYNC_OPTIONS).unwrap_or("").split(',');
-    marked(object, keys::PRUNE, &["disabled"])
-        || marked(object, keys::FLUX_PRUNE, &["disabled"])
-        || marked(object, keys::FLUX_RECONCILE, &["disabled"])
-        || options.any(|option| matches!(option.trim(), "Prune=false" | "Prune=confirm" | "Delete=false"))
-}
-
-/// Whether a manifest or a live object asks never to be corrected, in our words or Flux's.
-pub fn ignores_drift(object: &Value) -> bool {
-    marked(object, keys::DRIFT, &["ignore"])
-        || marked(object, keys::FLUX_RECONCILE, &["disabled"])
-        || marked(object, keys::FLUX_APPLY, &["IfNotPresent", "Ignore"])
 }

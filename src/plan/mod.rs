@@ -13,6 +13,7 @@ mod ignore;
 mod ledger;
 mod managers;
 mod manifest;
+mod markers;
 mod order;
 mod prune;
 mod text;
@@ -30,7 +31,8 @@ pub use health::{Health, HealthChecks, health};
 pub use ignore::{IgnoreRules, Ignored};
 pub use ledger::{Fate, JobRun, Leaving, Ledger, Outcome, Row};
 pub use managers::{Managers, Take, has_our_entry};
-pub use manifest::{Manifest, forbids_prune, ignores_drift};
+pub use manifest::Manifest;
+pub use markers::{Markers, forbids_prune, ignores_drift};
 pub use order::{Order, Stage, Wave, Waves};
 pub use prune::{
     Hold, Inquiry, PruneContext, Verdict, counts_as_occupant, inquiry, is_approved, is_irreplaceable, judge, mentioned,
