@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::watch::WatchTask;
-use super::{Detail, MemberWatches, Resource};
+use super::{Detail, MemberWatches, Resource, Sight};
 use crate::api::ObjectRef;
 use crate::plan::Workload;
 
@@ -45,6 +45,10 @@ impl Autoscalers {
     /// Waits until the first list has arrived, so that no autoscaler is overlooked.
     pub async fn listed(&self) {
         self.task.listed().await;
+    }
+
+    pub fn sight(&self) -> Sight {
+        self.task.sight()
     }
 
     pub fn targets(&self, id: &ObjectRef) -> bool {

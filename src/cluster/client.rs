@@ -33,6 +33,8 @@ pub type RequestHook = Arc<dyn Fn(&'static str, u16) + Send + Sync>;
 pub enum Lane {
     Bulk,
     Urgent,
+    /// Status and events.
+    Bookkeeping,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -255,7 +257,7 @@ impl Api {
     }
 
     async fn send(&self, call: Call) -> Result<Bytes, Error> {
-        let lane = if self.lane == Lane::Bulk { &self.connection.bulk } else { &self.connection.urgent };
+        let lane = if self.lane != Lane::Urgent { &self.connection.bulk } else { &self.connection.urgent };
         let _place = lane.acquire().await;
         let mut attempt = 1;
         loop {

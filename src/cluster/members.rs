@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::watch::WatchTask;
-use super::{Detail, Digest, Inbox, Resource, Seen, Sighting, digest, object_ref};
+use super::{Detail, Digest, Inbox, Resource, Seen, Sight, Sighting, digest, object_ref};
 use crate::api::{ObjectRef, keys};
 
 /// A kind, and whether whole objects of it are kept.
@@ -176,6 +176,10 @@ impl Cache {
 }
 
 impl MemberWatch {
+    pub fn sight(&self) -> Sight {
+        self.shared.task.sight()
+    }
+
     /// Waits until the first list has arrived or failed.
     pub async fn tried(&self) {
         self.shared.task.tried().await;

@@ -7,7 +7,7 @@ use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 
 use super::watch::WatchTask;
-use super::{Detail, Inbox, Resource, object_ref};
+use super::{Detail, Inbox, Resource, Sight, object_ref};
 use crate::api::ObjectRef;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl Signals {
     }
 
     /// Changes after this returns are signalled, so read the object afterwards.
-    pub async fn listen(&self, resource: &Resource, id: ObjectRef, trigger: Trigger, inbox: &Arc<Inbox>) -> Interest {
+    pub fn listen(&self, resource: &Resource, id: ObjectRef, trigger: Trigger, inbox: &Arc<Inbox>) -> Interest {
         let shared = {
             let mut watches = self.watches.lock();
             watches.get(resource).and_then(Weak::upgrade).unwrap_or_else(|| {
@@ -56,7 +56,6 @@ impl Signals {
                 shared
             })
         };
-        shared.task.tried().await;
         let listener = Arc::new(Listener { trigger, inbox: inbox.clone() });
         shared.listeners.lock().entry(id.clone()).or_default().push(listener.clone());
         Interest { shared, id, listener }
@@ -88,6 +87,11 @@ impl Signals {
 }
 
 impl Interest {
+    /// Whether a change would be signalled at once.
+    pub fn is_live(&self) -> bool {
+        self.shared.task.sight() == Sight::Live
+    }
+
     pub fn id(&self) -> &ObjectRef {
         &self.id
     }

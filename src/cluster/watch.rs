@@ -1,6 +1,7 @@
 //! A watch in a task of its own, for as long as someone holds it.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::BoxStream;
@@ -20,6 +21,16 @@ const FIRST_RETRY: Duration = Duration::from_millis(200);
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
 /// A kind that is not served stays away for longer.
 const LONGEST_RETRY_WHEN_UNSERVED: Duration = Duration::from_secs(15);
+
+/// Whether a watch shows the cluster as it is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sight {
+    /// Its first list has not arrived yet.
+    Starting,
+    Live,
+    /// What it last showed may be out of date. The text says why, and quotes no object.
+    Failing(Arc<str>),
+}
 
 /// A running watch. Dropping it ends the watch.
 pub(super) struct WatchTask {
@@ -62,6 +73,14 @@ impl WatchTask {
             std::future::ready(())
         }));
         Self { progress, _task: AbortOnDropHandle::new(task) }
+    }
+
+    pub fn sight(&self) -> Sight {
+        match *self.progress.borrow() {
+            Progress::Started => Sight::Starting,
+            Progress::Failed => Sight::Failing("it cannot be listed".into()),
+            Progress::Listed => Sight::Live,
+        }
     }
 
     /// Waits until the first list has arrived or failed.

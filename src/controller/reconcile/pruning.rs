@@ -304,7 +304,7 @@ impl Pass<'_> {
         self.work.pruning.unconfirmed.insert(id.clone());
         // The templates of the other referrers never change.
         let trigger = if other.is("batch", "CronJob") { Trigger::AnyChange } else { Trigger::Deletion };
-        self.runtime.signals.listen(resource, other, trigger, self.inbox).await
+        self.runtime.signals.listen(resource, other, trigger, self.inbox)
     }
 
     fn drop_unused_watches(&mut self) {

@@ -127,7 +127,7 @@ impl Tracker {
         if self.interests.is_none() {
             let mut interests = Vec::new();
             for (resource, id) in Referenced::objects(around.sync) {
-                interests.push(around.signals.listen(&resource, id, Trigger::AnyChange, around.inbox).await);
+                interests.push(around.signals.listen(&resource, id, Trigger::AnyChange, around.inbox));
             }
             self.interests = Some(interests);
         }

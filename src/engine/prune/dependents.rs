@@ -8,9 +8,13 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde_json::Value;
 
 use crate::api::ObjectRef;
-use crate::cluster::{Api, Catalog, Detail, Error, Resource, object_ref};
+use crate::cluster::{Api, Catalog, Detail, Error, Lookup, Resource, object_ref};
 use crate::controller::services::concurrently;
 use crate::plan;
+
+mod claims;
+
+pub use claims::owned_claims;
 
 /// What can need a ConfigMap or Secret that git no longer has. Pods come last: the first referrer found is watched
 /// until it goes, and Pods are the costliest kind to watch.
@@ -25,7 +29,8 @@ pub async fn referrers(
     mut names: HashSet<String>,
 ) -> Result<HashMap<String, (Arc<Resource>, ObjectRef)>, Error> {
     let mut found = HashMap::new();
-    for resource in REFERRERS.map(|(group, kind)| catalog.find(group, kind, None).served()).into_iter().flatten() {
+    for (group, kind) in REFERRERS {
+        let Some(resource) = served(catalog, group, kind)? else { continue };
         let visit = |object: Value| {
             // A ControllerRevision holds its template in `data`.
             for name in
@@ -41,6 +46,20 @@ pub async fn referrers(
         }
     }
     Ok(found)
+}
+
+/// `None` if the cluster has no such kind. A kind that may exist but cannot be asked is an error, so nothing is deleted.
+fn served(catalog: &Catalog, group: &str, kind: &str) -> Result<Option<Arc<Resource>>, Error> {
+    match catalog.find(group, kind, None) {
+        Lookup::Served(resource) => Ok(Some(resource)),
+        Lookup::Absent => Ok(None),
+        Lookup::Unknown => Err(Error::other(format!("the API group {group} does not answer discovery"))),
+    }
+}
+
+/// The group of an owner reference.
+fn group_of(owner: &Value) -> &str {
+    owner["apiVersion"].as_str().and_then(|version| version.split_once('/')).map_or("", |(group, _)| group)
 }
 
 pub enum Occupancy {
@@ -78,9 +97,10 @@ pub async fn occupancy(
         (container.name.as_str(), kinds.cloned().collect())
     };
     let is_namespaced = |owner: &Value| {
-        let group =
-            owner["apiVersion"].as_str().and_then(|version| version.split_once('/')).map_or("", |(group, _)| group);
-        catalog.find(group, owner["kind"].as_str().unwrap_or(""), None).served().is_some_and(|kind| kind.namespaced)
+        catalog
+            .find(group_of(owner), owner["kind"].as_str().unwrap_or(""), None)
+            .served()
+            .is_some_and(|kind| kind.namespaced)
     };
     let search = |resource: Arc<Resource>| async move {
         let visit = |object: Value| {
