@@ -16,7 +16,6 @@ mod mirror;
 mod object;
 mod policy;
 mod protocol;
-mod range;
 mod request;
 mod signature;
 mod snapshot;

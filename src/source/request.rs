@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use dialect::range::{Range, tag_version};
+
 use super::error::quote;
 use super::location::Location;
 use super::protocol::Ref;
-use super::range::{Range, tag_version};
 use super::{Credentials, Error, ErrorKind, ObjectId};
 
 pub(super) const BRANCHES: &str = "refs/heads/";
@@ -83,7 +84,9 @@ impl Reference {
             }),
             Self::Branch(name) => names("branch", name.strip_prefix(BRANCHES).unwrap_or(name), &[BRANCHES]),
             Self::Tag(name) => names("tag", name.strip_prefix(TAGS).unwrap_or(name), &[TAGS]),
-            Self::Semver(text) => Ok(Selector::Highest { range: Range::parse(text)?, text }),
+            Self::Semver(text) => Range::parse(text).map(|range| Selector::Highest { range, text }).ok_or_else(|| {
+                Error::invalid(format!("{:?} is not a version range such as 1.x or >=1.2.0 <2.0.0", quote(text)))
+            }),
             Self::Commit(id) => ObjectId::parse(id)
                 .map(Selector::Commit)
                 .ok_or_else(|| Error::invalid(format!("commit {:?} is not an id of 40 hex digits", quote(id)))),

@@ -5,9 +5,6 @@
 
 use semver::{Prerelease, Version};
 
-use super::Error;
-use super::error::quote;
-
 const OPERATOR_CHARACTERS: [char; 6] = ['<', '>', '=', '!', '~', '^'];
 
 /// Alternatives, each a list of terms that must all hold.
@@ -33,10 +30,8 @@ enum Test {
 }
 
 impl Range {
-    pub fn parse(text: &str) -> Result<Self, Error> {
-        text.split("||").map(parse_terms).collect::<Option<_>>().map(Self).ok_or_else(|| {
-            Error::invalid(format!("{:?} is not a version range such as 1.x or >=1.2.0 <2.0.0", quote(text)))
-        })
+    pub fn parse(text: &str) -> Option<Self> {
+        text.split("||").map(parse_terms).collect::<Option<_>>().map(Self)
     }
 
     /// A pre-release counts only in an alternative that names one, as `>=1.0.0-0` does.
@@ -142,7 +137,7 @@ mod tests {
     #[test]
     fn nonsense_is_refused() {
         for range in ["", "latest", ">=", "1.2.3.4", "1 ||", "<>1", "1 -"] {
-            assert!(Range::parse(range).is_err(), "{range}");
+            assert!(Range::parse(range).is_none(), "{range}");
         }
     }
 }
