@@ -8,6 +8,7 @@ pub mod cluster;
 pub mod controller;
 pub mod engine;
 pub mod inspect;
+pub mod net;
 pub mod plan;
 pub mod render;
 pub mod server;

@@ -45,6 +45,9 @@ pub struct Args {
     /// Fetch only from these hosts, such as git.example.com,*.example.org [default: any]
     #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
     allowed_hosts: Vec<String>,
+    /// Let syncs outside the controller's namespace use these hosts at loopback or private addresses
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
+    private_hosts: Vec<String>,
     /// The form of log lines; RUST_LOG sets the level
     #[arg(long, value_enum, default_value = "text")]
     log_format: LogFormat,
@@ -63,8 +66,8 @@ pub fn run(args: Args) -> Result {
     let scratch = args.cache_dir.is_none().then(|| tempfile::Builder::new().prefix("kusync-").tempdir()).transpose()?;
     let cache_dir = args.cache_dir.or(scratch.as_ref().map(|scratch| scratch.path().into())).unwrap_or_default();
     let helm = args.enable_helm.then(|| Helm::new("helm", Some(cache_dir.join("charts"))));
-    let sources =
-        Sources::open(Config { cache_dir, policy: Policy::controller(args.allowed_hosts), limits: Limits::default() })?;
+    let policy = Policy::controller(args.allowed_hosts).with_tenants(&args.namespace, args.private_hosts);
+    let sources = Sources::open(Config { cache_dir, policy, limits: Limits::default() })?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build()?;
     let ended = runtime.block_on(async {
         let settings = Settings {

@@ -13,6 +13,7 @@ use super::read_set::Followed;
 use super::redact::Secrets;
 use super::sops::{self, Keys};
 use super::{Disk, Error, ErrorKind, Job};
+use crate::net::Access;
 use crate::source::{Config, Credentials, Limits, Policy, Reference, Request, Snapshot, Sources};
 use kustomize::{Files, HelmPull, HelmTemplate, Host, HostError, Remote, Role};
 
@@ -34,6 +35,7 @@ pub struct BuildHost<'a> {
 enum Client<'a> {
     Sync {
         sources: &'a Sources,
+        access: &'a Access,
         url: &'a str,
         credentials: &'a Credentials,
         keys: &'a Keys,
@@ -49,8 +51,8 @@ impl<'a> BuildHost<'a> {
     }
 
     pub(super) fn of(job: &Job<'a>) -> Self {
-        let &Job { spec, sources, credentials, inputs, helm, .. } = job;
-        let client = Client::Sync { sources, url: &spec.source.url, credentials, keys: &inputs.keys };
+        let &Job { spec, sources, access, credentials, inputs, helm, .. } = job;
+        let client = Client::Sync { sources, access, url: &spec.source.url, credentials, keys: &inputs.keys };
         Self::new(client, helm, spec.timeout.into())
     }
 
@@ -78,6 +80,13 @@ impl<'a> BuildHost<'a> {
         Ok(&opened.get_or_init(|| sources).0)
     }
 
+    fn access(&self) -> Result<Access, Error> {
+        match self.client {
+            Client::Sync { access, .. } => Ok(access.clone()),
+            Client::User(_) => Ok(self.sources()?.network().trusted_access()),
+        }
+    }
+
     fn credentials(&self, other_url: &str) -> Credentials {
         match self.client {
             Client::Sync { url, credentials, .. } => credentials.for_url(url, other_url),
@@ -91,11 +100,11 @@ impl<'a> BuildHost<'a> {
 
     fn helm(&self) -> Result<helm::Runner<'_>, Error> {
         let helm = self.helm.ok_or_else(|| Error::new(ErrorKind::Build, "helmCharts needs --enable-helm"))?;
-        let policy = match self.client {
-            Client::Sync { sources, .. } => Some(sources.policy()),
+        let access = match self.client {
+            Client::Sync { access, .. } => Some(access),
             Client::User(_) => None,
         };
-        Ok(helm::Runner { helm, policy, deadline: self.deadline })
+        Ok(helm::Runner { helm, access, deadline: self.deadline })
     }
 }
 
@@ -128,7 +137,10 @@ impl Host for BuildHost<'_> {
     }
 
     fn download(&self, url: &str) -> Result<Vec<u8>, HostError> {
-        let bytes = self.sources()?.download(url, &self.credentials(url), self.time_left()).map_err(Error::from)?;
+        let bytes = self
+            .sources()?
+            .download(&self.access()?, url, &self.credentials(url), self.time_left())
+            .map_err(Error::from)?;
         self.volatile.set(true);
         Ok(bytes)
     }

@@ -27,6 +27,7 @@ use self::read_set::Recorder;
 pub use self::read_set::{Followed, ReadSet};
 pub use self::redact::Redactor;
 use crate::api::KustomizationSyncSpec;
+use crate::net::Access;
 use crate::source::{Credentials, Snapshot, Sources};
 use kustomize::{Files, HelmOptions, LoadRestrictor, Options, Origin};
 
@@ -37,6 +38,8 @@ pub struct Job<'a> {
     pub inputs: &'a Inputs,
     /// For remote bases and files.
     pub sources: &'a Sources,
+    /// The sync's rights on the network.
+    pub access: &'a Access,
     /// They go only to the host of `spec.source.url`.
     pub credentials: &'a Credentials,
     /// Without it, `helmCharts` is refused.

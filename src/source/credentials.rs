@@ -10,6 +10,7 @@ use url::Url;
 
 use super::Error;
 use super::location::{Location, decode};
+use crate::net::{self, Certificates};
 
 /// The default is anonymous.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -23,14 +24,6 @@ struct Fields {
     identity: Option<String>,
     known_hosts: Option<String>,
     certificates: Certificates,
-}
-
-/// The TLS part, in PEM.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(super) struct Certificates {
-    pub authority: Option<String>,
-    /// A client certificate and its key.
-    pub client: Option<(String, String)>,
 }
 
 impl Credentials {
@@ -81,8 +74,7 @@ impl Credentials {
     }
 
     pub(super) fn for_redirect(&self, from: &Url, to: &Url) -> Self {
-        let upgrade = to.scheme() == "https" && from.host() == to.host() && from.port().or(to.port()).is_none();
-        if upgrade || from.origin() == to.origin() { self.clone() } else { self.trust_only() }
+        if net::shares_credentials(from, to) { self.clone() } else { self.trust_only() }
     }
 
     fn trust_only(&self) -> Self {
@@ -91,6 +83,15 @@ impl Credentials {
             certificates: Certificates { authority: self.0.certificates.authority.clone(), client: None },
             ..Fields::default()
         }))
+    }
+
+    /// `request` with these certificates and, if there is one, this login.
+    pub fn sign<'a>(&self, request: net::Request<'a>) -> net::Request<'a> {
+        let request = request.certificates(self.certificates().clone());
+        match self.authorization(request.url()) {
+            Some(authorization) => request.header("authorization", authorization),
+            None => request,
+        }
     }
 
     /// The `Authorization` header for `url`. Some hosts take a token as the user name, with no password.

@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 use std::io;
+use std::time::Duration;
 
-/// The most characters of someone else's text that a message quotes.
-const QUOTE_LIMIT: usize = 300;
+use crate::net;
+pub(super) use crate::net::{quote, size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
@@ -31,11 +32,12 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    retry_after: Option<Duration>,
 }
 
 impl Error {
     pub(super) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), retry_after: None }
     }
 
     pub(super) fn invalid(message: impl Into<String>) -> Self {
@@ -51,12 +53,12 @@ impl Error {
     }
 
     pub(super) fn broken_off(cause: impl Display) -> Self {
-        Self::network(format!("the connection broke off: {cause}"))
+        net::Error::broken_off(cause).into()
     }
 
     /// `what` is the subject of the sentence, such as "the repository".
     pub(super) fn too_large(what: &str, limit: u64) -> Self {
-        Self::new(ErrorKind::TooLarge, format!("{what} is larger than the limit of {}", size(limit)))
+        net::Error::too_large(what, limit).into()
     }
 
     /// A server's own account of a failure. The protocol has no error codes, so the words decide the kind.
@@ -76,7 +78,7 @@ impl Error {
     }
 
     pub(super) fn context(self, doing: impl Display) -> Self {
-        Self { kind: self.kind, message: format!("{doing}: {}", self.message) }
+        Self { message: format!("{doing}: {}", self.message), ..self }
     }
 
     pub fn kind(&self) -> ErrorKind {
@@ -86,6 +88,25 @@ impl Error {
     /// Whether trying again can help without anyone changing anything.
     pub fn is_transient(&self) -> bool {
         matches!(self.kind, ErrorKind::Network | ErrorKind::Cache | ErrorKind::CacheFull)
+    }
+
+    /// How long the server asked to be left alone.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+}
+
+impl From<net::Error> for Error {
+    fn from(error: net::Error) -> Self {
+        let kind = match error.kind() {
+            net::ErrorKind::Invalid => ErrorKind::Invalid,
+            net::ErrorKind::Refused => ErrorKind::Refused,
+            net::ErrorKind::Authentication => ErrorKind::Authentication,
+            net::ErrorKind::NotFound => ErrorKind::NotFound,
+            net::ErrorKind::TooLarge => ErrorKind::TooLarge,
+            net::ErrorKind::Network => ErrorKind::Network,
+        };
+        Self { kind, message: error.to_string(), retry_after: error.retry_after() }
     }
 }
 
@@ -98,23 +119,8 @@ impl From<Error> for io::Error {
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        error.downcast().unwrap_or_else(|other| match other.kind() {
-            io::ErrorKind::UnexpectedEof => Self::broken_off("the answer is incomplete"),
-            _ => Self::broken_off(other),
-        })
+        error.downcast().unwrap_or_else(|other| net::Error::from(other).into())
     }
-}
-
-/// Text from a server or a repository as one short line with no control characters.
-pub(super) fn quote(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1).take(QUOTE_LIMIT).collect()
-}
-
-pub(super) fn size(bytes: u64) -> String {
-    let unit = [(30, "GiB"), (20, "MiB"), (10, "KiB")].into_iter().find(|(shift, _)| bytes.is_multiple_of(1 << shift));
-    let (shift, name) = unit.unwrap_or((0, "bytes"));
-    format!("{} {name}", bytes >> shift)
 }
 
 #[cfg(test)]
@@ -126,6 +132,5 @@ mod tests {
         let error = Error::from_server(b"ERROR: Repository\r\n  not found.\x1b[2J\n");
         assert_eq!(error.to_string(), "the server says: ERROR: Repository not found. [2J");
         assert_eq!(error.kind(), ErrorKind::NotFound);
-        assert_eq!(quote(&"é".repeat(10_000)).chars().count(), QUOTE_LIMIT);
     }
 }

@@ -88,6 +88,14 @@ impl Fixture {
         let spec: KustomizationSyncSpec = serde_json::from_value(merged).unwrap();
         let inputs = Inputs::new(&spec, self.decryption.as_ref(), &self.from)?;
         let Self { sources, credentials, helm, .. } = self;
-        render::render(&Job { spec: &spec, tree, inputs: &inputs, sources, credentials, helm: helm.as_ref() })
+        render::render(&Job {
+            spec: &spec,
+            tree,
+            inputs: &inputs,
+            sources,
+            access: &sources.network().trusted_access(),
+            credentials,
+            helm: helm.as_ref(),
+        })
     }
 }

@@ -116,7 +116,9 @@ fn allowed_hosts_cover_fetches_downloads_and_redirects() {
     let (allowed, other) = (HttpHost::plain(), HttpHost::plain());
     let client = Client::with(Policy::controller(vec![allowed.url.replace("http://", "")]), Limits::default());
     let (good, bad) = (filled(&allowed, "app").url, filled(&other, "app").url);
-    let download = |url: &str| client.download(&format!("{url}/HEAD"), &Credentials::default(), TIMEOUT);
+    let download = |url: &str| {
+        client.download(&client.network().trusted_access(), &format!("{url}/HEAD"), &Credentials::default(), TIMEOUT)
+    };
     assert!(client.head(&good).is_ok() && download(&good).is_ok());
 
     allowed.fail(Some(Fault::Redirect(other.url.clone())));
@@ -133,7 +135,7 @@ fn a_download_gives_the_file_within_a_limit() {
     let url = filled(&host, "app").url;
     let download = |name: &str, limit| {
         let client = Client::with(Policy::controller(vec![]), Limits { download: limit, ..Limits::default() });
-        client.download(&format!("{url}/{name}"), &Credentials::default(), TIMEOUT)
+        client.download(&client.network().trusted_access(), &format!("{url}/{name}"), &Credentials::default(), TIMEOUT)
     };
     assert_eq!(download("HEAD", 21).unwrap(), b"ref: refs/heads/main\n");
     assert_fails(download("HEAD", 20), ErrorKind::TooLarge, "limit of 20 bytes");

@@ -145,6 +145,7 @@ impl Builds {
             tree,
             inputs: &referenced.inputs,
             sources: &self.sources,
+            access: &self.sources.network().access(namespace_of(sync)),
             credentials: &referenced.request.credentials,
             helm: self.helm.as_ref(),
         })

@@ -14,7 +14,8 @@ use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-use crate::source::{self, Policy};
+use crate::net::{self, Access};
+use crate::source;
 
 const MAX_HEAD: u64 = 64 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -26,15 +27,15 @@ pub struct Gate {
 }
 
 struct Guard {
-    policy: Policy,
+    access: Access,
     refusal: OnceLock<source::Error>,
     closed: OnceLock<()>,
 }
 
 impl Gate {
-    pub fn open(policy: &Policy) -> io::Result<Self> {
+    pub fn open(access: &Access) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let guard = Arc::new(Guard { policy: policy.clone(), refusal: OnceLock::new(), closed: OnceLock::new() });
+        let guard = Arc::new(Guard { access: access.clone(), refusal: OnceLock::new(), closed: OnceLock::new() });
         let gate = Self { address: listener.local_addr()?, guard: guard.clone() };
         thread::Builder::new().spawn(move || {
             for client in listener.incoming().map_while(Result::ok).take_while(|_| guard.closed.get().is_none()) {
@@ -117,12 +118,15 @@ impl Guard {
 
     /// Connects, directly or through the controller's own proxy, and passes the request on.
     fn forward(&self, request: &Request, mut client: &TcpStream) -> io::Result<TcpStream> {
-        self.admit(self.policy.check_url(request.url.as_str()))?;
-        if let Some(proxy) = source::proxy_for(&request.url) {
+        self.admit(self.access.check_url(&request.url))?;
+        if let Some(proxy) = net::proxy_for(&request.url) {
             return through_proxy(&proxy, request);
         }
         let addresses = request.url.socket_addrs(|| None)?;
-        self.admit(addresses.iter().try_for_each(|address| self.policy.check_address(address.ip())))?;
+        let host = request.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        self.admit(
+            addresses.iter().try_for_each(|address| self.access.check_address(host, address.port(), address.ip())),
+        )?;
         let mut server = connect(&addresses)?;
         if request.is_tunnel() {
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
@@ -132,8 +136,8 @@ impl Guard {
         Ok(server)
     }
 
-    fn admit(&self, verdict: Result<(), source::Error>) -> io::Result<()> {
-        verdict.map_err(|refusal| self.refusal.get_or_init(|| refusal).clone().into())
+    fn admit(&self, verdict: Result<(), net::Error>) -> io::Result<()> {
+        verdict.map_err(|refusal| self.refusal.get_or_init(|| refusal.into()).clone().into())
     }
 }
 
@@ -182,7 +186,8 @@ mod tests {
     fn a_tunnel_leads_only_to_an_allowed_host() {
         let server = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let ask = |allowed: &str| {
-            let gate = Gate::open(&Policy::controller(vec![allowed.into()])).unwrap();
+            let gate =
+                Gate::open(&net::Network::new(net::Policy::controller(vec![allowed.into()])).access("shop")).unwrap();
             let mut client = BufReader::new(TcpStream::connect(gate.address).unwrap());
             write!(client.get_mut(), "CONNECT {} HTTP/1.1\r\n\r\n", server.local_addr().unwrap()).unwrap();
             let head: Vec<_> =

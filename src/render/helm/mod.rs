@@ -16,7 +16,7 @@ use self::gate::Gate;
 use self::process::Failure;
 use super::disk::private_dir;
 use super::{Error, ErrorKind};
-use crate::source::Policy;
+use crate::net::Access;
 use kustomize::{HelmPull, HelmTemplate};
 
 /// All that Helm gets of our environment: which servers to trust, and, unless it is behind a gate, how to reach them.
@@ -73,7 +73,7 @@ pub fn is_pinned(chart: &HelmPull) -> bool {
 pub struct Runner<'a> {
     pub helm: &'a Helm,
     /// Where it may connect to; `None` for anywhere.
-    pub policy: Option<&'a Policy>,
+    pub access: Option<&'a Access>,
     pub deadline: Instant,
 }
 
@@ -115,7 +115,8 @@ impl Runner<'_> {
             Some(("oci", rest)) => format!("https://{rest}"),
             _ => return refuse("a chart's repo must start with https://, http:// or oci://"),
         };
-        Ok(self.policy.map_or(Ok(()), |policy| policy.check_url(&url))?)
+        let url = url::Url::parse(&url).map_err(|_| Error::new(ErrorKind::Build, "the chart's repo is not a URL"))?;
+        Ok(self.access.map_or(Ok(()), |access| access.check_url(&url)).map_err(crate::source::Error::from)?)
     }
 
     pub fn template(&self, run: &HelmTemplate) -> Result<Vec<u8>, Error> {
@@ -148,7 +149,7 @@ impl Runner<'_> {
 
     fn run(&self, mut command: Command, explain: impl Fn(Failure) -> Error) -> Result<Vec<u8>, Error> {
         let ours = |name: &'static str| Some((name, env::var_os(name)?));
-        let gate = self.policy.map(Gate::open).transpose().map_err(|error| explain(error.into()))?;
+        let gate = self.access.map(Gate::open).transpose().map_err(|error| explain(error.into()))?;
         command.envs(TRUST_SETTINGS.into_iter().filter_map(ours));
         match &gate {
             Some(gate) => command.env("HTTP_PROXY", gate.url()).env("HTTPS_PROXY", gate.url()),

@@ -6,10 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 
 /// The SHA-1 name of a commit, tag, tree or blob.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ObjectId(pub(super) [u8; 20]);
+pub struct ObjectId(pub(in crate::source) [u8; 20]);
 
 impl ObjectId {
-    pub(super) fn parse(digits: impl AsRef<[u8]>) -> Option<Self> {
+    pub(in crate::source) fn parse(digits: impl AsRef<[u8]>) -> Option<Self> {
         hex::FromHex::from_hex(digits).ok().map(Self)
     }
 }

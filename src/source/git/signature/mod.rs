@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 
 use ssh_key::{HashAlg, PublicKey, SshSig};
 
-use super::credentials::text;
-use super::error::quote;
 use super::object::header;
 use super::{Error, ErrorKind};
+use crate::source::credentials::text;
+use crate::source::error::quote;
 
 const OPENPGP: &[u8] = b"-----BEGIN PGP SIGNATURE-----";
 const SSH: &[u8] = b"-----BEGIN SSH SIGNATURE-----";

@@ -1,4 +1,4 @@
-//! TLS for one source: the system's authorities, its own `ca.crt`, and its client certificate.
+//! TLS for one server: the system's authorities, its own `ca.crt`, and its client certificate.
 //!
 //! ureq's own TLS takes either the system's roots or a list, and cannot trust a self-signed server.
 
@@ -15,8 +15,16 @@ use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport, TransportAdapter,
 };
 
-use crate::source::Error;
-use crate::source::credentials::Certificates;
+use super::Error;
+
+/// What a Secret gives for TLS, in PEM.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Certificates {
+    /// Trusted besides the system's authorities.
+    pub authority: Option<String>,
+    /// A client certificate and its key.
+    pub client: Option<(String, String)>,
+}
 
 /// The link in ureq's chain of connectors that wraps a connection in TLS.
 pub struct Tls {

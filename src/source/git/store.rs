@@ -7,15 +7,16 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant, SystemTime};
 
 use git2::{ErrorClass, Indexer, ObjectType, Odb, OdbLookupFlags, Oid};
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use super::deadline::Deadline;
-use super::error::size;
-use super::{Error, ErrorKind, Limits, ObjectId, lock};
+use super::{Error, ErrorKind, Limits, ObjectId};
+use crate::net::Deadline;
+use crate::source::error::size;
 
 const PREFIX: &str = "kusync-mirror-";
 /// libgit2 unpacks an object in memory, however small the delta that describes it.
@@ -122,7 +123,8 @@ impl Store {
         produce: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let packs = self.directory.path().join("pack");
-        let failed = |cause: git2::Error| deadline.remaining().err().unwrap_or_else(|| self.indexing_error(&cause));
+        let failed =
+            |cause: git2::Error| deadline.remaining().map_or_else(Error::from, |_| self.indexing_error(&cause));
         let mut claim = Claim { disk: self.disk.clone(), bytes: 0 };
         let mut indexer = Indexer::new(Some(&self.odb), &packs, 0o600, false).map_err(failed)?;
         indexer.progress(move |done| done.total_objects() <= OBJECT_COUNT_LIMIT && deadline.remaining().is_ok());
@@ -132,7 +134,7 @@ impl Store {
         })?;
         let name = indexer.commit().map_err(failed)?;
 
-        let mut contents = lock(&self.contents);
+        let mut contents = self.contents.lock();
         let files = ["pack", "idx"].map(|extension| packs.join(format!("pack-{name}.{extension}")));
         let stamps = files.each_ref().map(|path| stamp(path));
         contents.files.extend(files.into_iter().zip(stamps));
@@ -159,7 +161,7 @@ impl Store {
 
     /// Whether what later commits added outweighs a fresh start.
     pub fn is_worn(&self) -> bool {
-        let packs = &lock(&self.contents).packs;
+        let packs = &self.contents.lock().packs;
         let first = packs.first().map_or(0, |pack| pack.bytes);
         let added: u64 = packs.iter().skip(1).map(|pack| pack.bytes).sum();
         packs.len() >= PACK_COUNT_LIMIT || added > first.max(16 << 20)
@@ -171,7 +173,7 @@ impl Store {
 
     /// Looks at the files too. libgit2 maps them into memory, where reading past a shortened end is a fatal signal.
     pub fn is_intact(&self, trust_for: Duration) -> bool {
-        let mut contents = lock(&self.contents);
+        let mut contents = self.contents.lock();
         if contents.checked.elapsed() >= trust_for {
             if contents.files.iter().any(|(path, before)| stamp(path) != *before) {
                 self.damaged.store(true, Relaxed);

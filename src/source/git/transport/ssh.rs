@@ -15,10 +15,10 @@ use tokio::runtime::Runtime;
 use super::identity::private_key;
 use super::known_hosts::KnownHost;
 use super::{Answer, Transport, VERSION_2};
-use crate::source::deadline::Deadline;
+use crate::net::{Access, Deadline};
 use crate::source::error::quote;
 use crate::source::location::{SSH_PORT, SshAddress};
-use crate::source::{Credentials, Error, Policy};
+use crate::source::{Credentials, Error};
 
 const COMPLAINT_LIMIT: usize = 4096;
 
@@ -72,7 +72,7 @@ impl Ssh {
     pub fn connect(
         address: &SshAddress,
         credentials: &Credentials,
-        policy: &Policy,
+        access: &Access,
         deadline: Deadline,
     ) -> Result<Self, Error> {
         let port = address.port.unwrap_or(SSH_PORT);
@@ -80,7 +80,7 @@ impl Ssh {
         let known = Arc::new(KnownHost::find(credentials.known_hosts().unwrap_or_default(), &address.host, port)?);
         let user = address.user.as_deref().or(credentials.username()).unwrap_or("git");
         wait(deadline, async {
-            let (stream, socket) = dial(&address.host, port, policy).await?;
+            let (stream, socket) = dial(&address.host, port, access).await?;
             let mut session = shake_hands(stream, known).await?;
             log_in(&mut session, user, key).await?;
             Ok(Self { session, _socket: socket, command: address.upload_pack_command(), conversation: None })
@@ -88,10 +88,10 @@ impl Ssh {
     }
 }
 
-async fn dial(host: &str, port: u16, policy: &Policy) -> Result<(TcpStream, Socket), Error> {
+async fn dial(host: &str, port: u16, access: &Access) -> Result<(TcpStream, Socket), Error> {
     let unreachable = |cause: io::Error| Error::network(format!("cannot reach the server: {cause}"));
     let addresses: Vec<SocketAddr> = tokio::net::lookup_host((host, port)).await.map_err(unreachable)?.collect();
-    addresses.iter().try_for_each(|address| policy.check_address(address.ip()))?;
+    addresses.iter().try_for_each(|address| access.check_address(host, port, address.ip()))?;
     let stream = TcpStream::connect(addresses.as_slice()).await.map_err(unreachable)?.into_std()?;
     stream.set_nodelay(true)?;
     let socket = Socket(stream.try_clone()?);

@@ -4,9 +4,9 @@
 
 use std::path::Path;
 
-use super::credentials::text;
-use super::location::Location;
 use super::{Error, ErrorKind, ObjectId, Reference, Request};
+use crate::source::credentials::text;
+use crate::source::location::Location;
 
 /// The request for `commit` of the submodule at `path` in the repository that `parent` fetched.
 pub fn request(parent: &Request, gitmodules: &[u8], path: &Path, commit: ObjectId) -> Result<Request, Error> {

@@ -4,21 +4,14 @@ mod http;
 mod identity;
 mod known_hosts;
 mod program;
-mod proxy;
 mod ssh;
-mod tls;
-mod web;
 
 use std::io::Read;
 use std::process::Command;
-use std::sync::Arc;
 
-pub use proxy::proxy_for;
-pub use web::Web;
-
-use super::deadline::Deadline;
-use super::location::Location;
 use super::{Credentials, Error, user};
+use crate::net::{Access, Deadline};
+use crate::source::location::Location;
 
 /// How a client asks for protocol version 2, in a header or in the environment.
 const VERSION_2: &str = "version=2";
@@ -45,15 +38,15 @@ pub trait Transport: Send {
 pub fn open(
     location: &Location,
     credentials: &Credentials,
-    web: &Arc<Web>,
+    access: &Access,
     deadline: Deadline,
 ) -> Result<Box<dyn Transport>, Error> {
     Ok(match location {
-        Location::Http(url) => Box::new(http::Http::new(web.clone(), url.clone(), credentials.clone())),
-        Location::Ssh(address) if web.policy().is_local() && credentials.identity().is_none() => {
+        Location::Http(url) => Box::new(http::Http::new(access.clone(), url.clone(), credentials.clone())),
+        Location::Ssh(address) if access.is_local() && credentials.identity().is_none() => {
             Box::new(program::Program::new(user::ssh_command(address)))
         }
-        Location::Ssh(address) => Box::new(ssh::Ssh::connect(address, credentials, web.policy(), deadline)?),
+        Location::Ssh(address) => Box::new(ssh::Ssh::connect(address, credentials, access, deadline)?),
         Location::Local(path) => {
             let mut command = Command::new("git");
             command.args(["upload-pack", "--", path]);

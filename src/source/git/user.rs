@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use url::Url;
 
 use super::Credentials;
-use super::location::{SshAddress, decode};
+use crate::source::location::{SshAddress, decode};
 
 /// Git itself reads its settings, since they may also come from includes and from the environment.
 fn git(arguments: &[&str], input: &str) -> Option<String> {

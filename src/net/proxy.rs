@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use ureq::{Proxy, ProxyProtocol};
 use url::Url;
 
-use crate::source::Error;
+use super::Error;
 
 /// The URL of the proxy for `url`, if there is one.
 pub fn proxy_for(url: &Url) -> Option<String> {

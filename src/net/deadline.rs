@@ -1,4 +1,4 @@
-//! The time that one fetch or download may take.
+//! The time that one request, or one fetch of many requests, may take.
 
 use std::time::{Duration, Instant};
 

@@ -13,10 +13,10 @@ use packet::{DELIMITER, FLUSH, Packets, line};
 use refs::Capabilities;
 pub use refs::Ref;
 
-use super::deadline::Deadline;
-use super::request::{BRANCHES, TAGS, Target};
+use super::selector::{BRANCHES, TAGS, Target};
 use super::transport::Transport;
 use super::{Error, ErrorKind, ObjectId};
+use crate::net::Deadline;
 
 /// After this long we connect anew, which notices a withdrawn key or a redirect that has changed.
 const LIFETIME: Duration = Duration::from_secs(10 * 60);

@@ -1,16 +1,18 @@
 //! What is kept of one repository, as one set of credentials sees it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::deadline::Deadline;
-use super::location::Location;
+use parking_lot::{Condvar, Mutex};
+
 use super::protocol::{Ref, Remote};
-use super::request::{Selector, Target};
+use super::selector::{Selector, Target};
 use super::snapshot::{Origin, Peeled, WeakSnapshot};
 use super::store::Store;
-use super::{Error, ErrorKind, ObjectId, Request, Snapshot, Sources, lock, transport};
+use super::{Error, ErrorKind, Mirrors, ObjectId, Request, Snapshot, transport};
+use crate::net::Deadline;
+use crate::source::location::Location;
 
 const KEPT_CONNECTIONS: usize = 2;
 /// A kept connection may have died without a word, and must not use up the time of a new one.
@@ -39,7 +41,7 @@ struct Turn<'a>(&'a Mirror);
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        lock(&self.0.state).receiving = false;
+        self.0.state.lock().receiving = false;
         self.0.turn_is_free.notify_all();
     }
 }
@@ -57,10 +59,10 @@ impl Mirror {
         Self { location, state: Mutex::new(state), turn_is_free: Condvar::new() }
     }
 
-    pub fn fetch(&self, sources: &Sources, request: &Request, deadline: Deadline) -> Result<Snapshot, Error> {
-        let origin = Origin { sources: sources.clone(), request: request.clone(), timeout: deadline.timeout() };
+    pub fn fetch(&self, mirrors: &Mirrors, request: &Request, deadline: Deadline) -> Result<Snapshot, Error> {
+        let origin = Origin { mirrors: mirrors.clone(), request: request.clone(), timeout: deadline.timeout() };
         let selector = request.reference.selector()?;
-        lock(&self.state).used = Instant::now();
+        self.state.lock().used = Instant::now();
         if let Selector::Commit(id) = selector
             && let Some(snapshot) = self.find(&Target { name: None, id }, &origin)
         {
@@ -73,7 +75,7 @@ impl Mirror {
             None => self.receive(&mut remote, &target, &origin, deadline),
         });
         remote.hang_up();
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if state.connections.len() < KEPT_CONNECTIONS && !outcome.as_ref().is_err_and(Error::is_transient) {
             state.connections.push(remote);
         }
@@ -81,14 +83,15 @@ impl Mirror {
     }
 
     fn list(&self, origin: &Origin, prefixes: &[&str], deadline: Deadline) -> Result<(Remote, Vec<Ref>), Error> {
-        let kept = lock(&self.state).connections.pop().filter(Remote::is_fresh);
+        let kept = self.state.lock().connections.pop().filter(Remote::is_fresh);
         let patience = (deadline.remaining()? / 2).min(KEPT_CONNECTION_PATIENCE);
         if let Some(mut remote) = kept
             && let Ok(refs) = remote.list(prefixes, deadline.within(patience))
         {
             return Ok((remote, refs));
         }
-        let transport = transport::open(&self.location, &origin.request.credentials, origin.sources.web(), deadline)?;
+        let transport =
+            transport::open(&self.location, &origin.request.credentials, origin.mirrors.access(), deadline)?;
         let mut remote = Remote::new(transport);
         let refs = remote.list(prefixes, deadline)?;
         Ok((remote, refs))
@@ -96,7 +99,7 @@ impl Mirror {
 
     /// The snapshot of `target`, if that needs no fetch.
     fn find(&self, target: &Target, origin: &Origin) -> Option<Snapshot> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let key = (target.clone(), origin.request.submodules);
         if let Some(snapshot) = state.snapshots.get(&key).and_then(WeakSnapshot::upgrade).filter(Snapshot::is_intact) {
             return Some(snapshot);
@@ -120,7 +123,7 @@ impl Mirror {
         if let Some(snapshot) = self.find(target, origin) {
             return Ok(snapshot);
         }
-        let (store, haves) = self.writable_store(&origin.sources)?;
+        let (store, haves) = self.writable_store(&origin.mirrors)?;
         let missing = || Error::new(ErrorKind::NotFound, format!("commit {} does not exist", target.id));
         match store.receive(deadline, |sink| remote.fetch(target, &haves, deadline, sink)) {
             Err(error) if error.kind() == ErrorKind::NotFound && target.name.is_none() => return Err(missing()),
@@ -132,29 +135,29 @@ impl Mirror {
             return Err(missing());
         }
         let peeled = Peeled::read(&store, target.id)?;
-        lock(&self.state).fetched.insert(target.id, peeled);
+        self.state.lock().fetched.insert(target.id, peeled);
         tracing::debug!(url = %self.location, commit = %peeled.commit, "fetched");
         self.find(target, origin).ok_or_else(|| Error::new(ErrorKind::Cache, "the mirror changed during the fetch"))
     }
 
     fn wait_for_turn(&self, deadline: Deadline) -> Result<Turn<'_>, Error> {
-        let waited = self.turn_is_free.wait_timeout_while(lock(&self.state), deadline.remaining()?, |s| s.receiving);
-        let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
+        self.turn_is_free.wait_while_for(&mut state, |state| state.receiving, deadline.remaining()?);
         if state.receiving {
-            return Err(deadline.missed());
+            return Err(deadline.missed().into());
         }
         state.receiving = true;
         Ok(Turn(self))
     }
 
     /// The store for the next pack, and its commits. Replacing a worn store is what keeps history from piling up.
-    fn writable_store(&self, sources: &Sources) -> Result<(Arc<Store>, Vec<ObjectId>), Error> {
-        let mut state = lock(&self.state);
+    fn writable_store(&self, mirrors: &Mirrors) -> Result<(Arc<Store>, Vec<ObjectId>), Error> {
+        let mut state = self.state.lock();
         let store = match state.store.take().filter(|store| store.is_intact(Duration::ZERO) && !store.is_worn()) {
             Some(store) => store,
             None => {
                 state.fetched.clear();
-                Arc::new(Store::create(sources.disk())?)
+                Arc::new(Store::create(mirrors.disk())?)
             }
         };
         state.store = Some(store.clone());
@@ -164,13 +167,13 @@ impl Mirror {
     /// Makes the next fetch start from nothing.
     pub fn forget(&self, deadline: Deadline) -> Result<(), Error> {
         let _turn = self.wait_for_turn(deadline)?;
-        lock(&self.state).store = None;
+        self.state.lock().store = None;
         Ok(())
     }
 
     /// Closes old connections, and says whether a snapshot is held or the last fetch is less than `idle` ago.
     pub fn tidy(&self, idle: Duration) -> bool {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.connections.retain(Remote::is_fresh);
         state.used.elapsed() < idle || state.snapshots.values().any(WeakSnapshot::is_held)
     }

@@ -7,8 +7,8 @@ use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 
 use super::{Answer, Transport, VERSION_2};
+use crate::net::Deadline;
 use crate::source::Error;
-use crate::source::deadline::Deadline;
 
 pub struct Program {
     command: Command,

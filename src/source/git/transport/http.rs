@@ -1,0 +1,84 @@
+//! Git's smart HTTP.
+
+use url::Url;
+
+use super::{Answer, Transport, VERSION_2};
+use crate::net::{Access, Deadline, Request, Response};
+use crate::source::git::user;
+use crate::source::{Credentials, Error};
+
+const RESULT: &str = "application/x-git-upload-pack-result";
+/// Some hosts speak git only to an agent whose name starts with `git/`.
+const USER_AGENT: &str = concat!("git/2.0 (kusync/", env!("CARGO_PKG_VERSION"), ")");
+
+pub struct Http {
+    access: Access,
+    /// The greeting moves it to where redirects lead.
+    repository: Url,
+    credentials: Credentials,
+}
+
+impl Http {
+    pub fn new(access: Access, repository: Url, credentials: Credentials) -> Self {
+        Self { access, repository, credentials }
+    }
+
+    fn service(&self, name: &str, query: Option<&str>) -> Url {
+        let mut url = self.repository.clone();
+        url.set_path(&format!("{}/{name}", self.repository.path().trim_end_matches('/')));
+        url.set_query(query);
+        url
+    }
+
+    fn call(&self, request: Request<'_>, version_2: bool, deadline: Deadline) -> Result<Response, Error> {
+        let request = self.credentials.sign(request).header("user-agent", USER_AGENT);
+        let request = if version_2 { request.header("git-protocol", VERSION_2) } else { request };
+        Ok(self.access.send(request, deadline)?)
+    }
+
+    fn discover(&mut self, deadline: Deadline) -> Result<Response, Error> {
+        let request = Request::get(self.service("info/refs", Some("service=git-upload-pack")));
+        let response = self.call(request, true, deadline)?;
+        if let Some(path) = response.url().path().strip_suffix("/info/refs") {
+            self.credentials = self.credentials.for_redirect(&self.repository, response.url());
+            self.repository = response.url().clone();
+            self.repository.set_path(path);
+            self.repository.set_query(None);
+        }
+        Ok(response)
+    }
+}
+
+/// The body of an answer in git's protocol. Tenants may name servers inside the cluster, so no other is read.
+fn body(response: Response, content_type: &str) -> Result<Answer<'static>, Error> {
+    let response = response.success("repository")?;
+    if !response.header("content-type").is_some_and(|found| found.starts_with(content_type)) {
+        return Err(Error::invalid("the URL does not answer with git's smart HTTP protocol; use the clone URL"));
+    }
+    // Listings and packs have limits of their own.
+    Ok(Box::new(response.reader("repository", u64::MAX)))
+}
+
+impl Transport for Http {
+    fn greet(&mut self, deadline: Deadline) -> Result<Answer<'_>, Error> {
+        let mut response = self.discover(deadline)?;
+        if response.asks_for_credentials()
+            && self.access.is_local()
+            && let Some(credentials) = user::credentials(&self.repository)
+        {
+            self.credentials = credentials;
+            response = self.discover(deadline)?;
+        }
+        body(response, "application/x-git-upload-pack-advertisement")
+    }
+
+    fn send(&mut self, request: &[u8], version_2: bool, deadline: Deadline) -> Result<Answer<'_>, Error> {
+        let url = self.service("git-upload-pack", None);
+        let request = Request::post(url, "application/x-git-upload-pack-request", request).header("accept", RESULT);
+        body(self.call(request, version_2, deadline)?, RESULT)
+    }
+
+    fn is_stateless(&self) -> bool {
+        true
+    }
+}
