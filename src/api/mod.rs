@@ -1,12 +1,16 @@
 //! The `KustomizationSync` resource and the public label and annotation keys.
 
 pub mod keys;
+mod object_ref;
 mod overlay;
+mod revision;
 mod source;
 mod spec;
 mod status;
 
+pub use object_ref::ObjectRef;
 pub use overlay::{Decryption, Image, Labels, Patch, PatchOptions, Substitute, Target, VariableKind, VariableSource};
+pub use revision::Revision;
 pub use source::{GitRef, SecretRef, Source, Verify, Webhook};
 pub use spec::{
     DeletionPolicy, Dependency, Drift, DriftPolicy, HealthCheck, IgnoreRule, KustomizationSync, KustomizationSyncSpec,
@@ -14,5 +18,5 @@ pub use spec::{
 };
 pub use status::{
     AppliedRevision, ConditionType, DriftedField, DriftedObject, HeldObject, KustomizationSyncStatus, ObjectCounts,
-    ObjectRef, Reason, UnhealthyObject, commit_of, short_revision,
+    Reason, UnhealthyObject, commit_of, short_revision,
 };

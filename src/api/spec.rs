@@ -9,7 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Decryption, Image, KustomizationSyncStatus, Labels, Patch, Source, Substitute, Target, VariableKind, keys,
+    Decryption, Image, KustomizationSyncStatus, Labels, ObjectRef, Patch, Source, Substitute, Target, VariableKind,
+    keys,
 };
 
 /// What to sync, and how.
@@ -60,6 +61,14 @@ pub struct KustomizationSyncSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
     pub target_namespace: Option<String>,
+    /// The namespace of objects that state none. It moves no other object. The default is the sync's own namespace,
+    /// unless that is the controller's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    pub default_namespace: Option<String>,
+    /// Create `targetNamespace` or `defaultNamespace` if it is missing. It is no member, so it is never pruned.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub create_namespace: bool,
     /// Image changes, as in a kustomization on top of `path`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
@@ -107,6 +116,11 @@ impl KustomizationSyncSpec {
         self.decryption.is_some() || sources.any(|source| source.kind == VariableKind::Secret)
     }
 
+    /// The namespace that the spec gives to objects that state none.
+    pub fn stated_namespace(&self) -> Option<&str> {
+        self.target_namespace.as_deref().or(self.default_namespace.as_deref())
+    }
+
     /// A spec with every default.
     pub fn new(source: Source) -> Self {
         Self {
@@ -117,6 +131,8 @@ impl KustomizationSyncSpec {
             suspend: false,
             service_account_name: default_service_account(),
             target_namespace: None,
+            default_namespace: None,
+            create_namespace: false,
             images: Vec::new(),
             patches: Vec::new(),
             components: Vec::new(),
@@ -130,6 +146,22 @@ impl KustomizationSyncSpec {
             health_checks: Vec::new(),
             depends_on: Vec::new(),
         }
+    }
+}
+
+impl KustomizationSync {
+    pub fn id(&self) -> ObjectRef {
+        ObjectRef::sync(self.home_namespace(), self.metadata.name.as_deref().unwrap_or(""))
+    }
+
+    /// The namespace that the sync itself is in.
+    pub fn home_namespace(&self) -> &str {
+        self.metadata.namespace.as_deref().unwrap_or("")
+    }
+
+    /// The ServiceAccount as which everything is read and written on its behalf.
+    pub fn account(&self) -> ObjectRef {
+        ObjectRef::new("", "ServiceAccount", self.home_namespace(), &self.spec.service_account_name)
     }
 }
 

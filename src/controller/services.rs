@@ -72,3 +72,15 @@ pub fn applied_commit(sync: &KustomizationSync) -> Option<&str> {
 pub fn concurrently<T, F: Future>(items: Vec<T>, work: impl FnMut(T) -> F) -> impl Stream<Item = F::Output> {
     futures::stream::iter(items).map(work).buffer_unordered(Api::CONCURRENCY)
 }
+
+impl crate::engine::Neighbours for Services {
+    fn ledger_of<'a>(
+        &'a self,
+        owner: &'a ObjectRef,
+    ) -> futures::future::BoxFuture<'a, Result<Option<crate::plan::Ledger>, crate::engine::Failure>> {
+        Box::pin(async move {
+            let Some(sync) = self.sync(owner) else { return Ok(None) };
+            Ok(Some(super::ledgers::Stored::load(self, &sync).await?.ledger))
+        })
+    }
+}

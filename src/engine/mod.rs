@@ -2,7 +2,9 @@
 
 pub(crate) mod desired;
 pub(crate) mod failure;
+mod neighbours;
 pub(crate) mod objects;
 pub(crate) mod prune;
 
 pub use failure::Failure;
+pub use neighbours::Neighbours;

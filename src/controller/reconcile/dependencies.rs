@@ -119,7 +119,7 @@ impl Pass<'_> {
         let api = self.runtime.services.acting_for(self.sync);
         let allowed = api.may("get", &Resource::of::<KustomizationSync>(), dependency).await;
         if !allowed.map_err(|error| Failure::request("check access to a dependency", &error))? {
-            let advice = binding_advice(self.sync, dependency, "view");
+            let advice = binding_advice(&self.sync.account(), dependency, "view");
             return Err(Failure::transient(
                 Reason::Forbidden,
                 format!("cannot read the dependency {dependency}. {advice}"),

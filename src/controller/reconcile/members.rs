@@ -272,7 +272,12 @@ impl Pass<'_> {
     }
 
     pub(super) fn task(&self, wanted: &Arc<Wanted>) -> Task {
-        Task::new(wanted, &self.sync.spec, &self.work.stored.ledger, self.ignored(wanted))
+        Task::new(
+            wanted,
+            self.sync.spec.drift.policy == crate::api::DriftPolicy::Correct,
+            &self.work.stored.ledger,
+            self.ignored(wanted),
+        )
     }
 }
 

@@ -300,6 +300,11 @@ impl Pass<'_> {
 
     fn writer(&self, lane: Lane) -> Writer {
         let services = &self.runtime.services;
-        Writer::new(services.clone(), services.acting_for(self.sync).in_lane(lane), owner_of(self.sync))
+        Writer::new(
+            services.acting_for(self.sync).in_lane(lane),
+            owner_of(self.sync),
+            services.clone(),
+            &services.namespace,
+        )
     }
 }

@@ -123,7 +123,8 @@ impl Pass<'_> {
         let failures = pruning.failed.iter().map(|(id, error)| format!("cannot prune {id}: {}", self.quotable(error)));
         Ok(match pruning.failed.iter().find(|(_, error)| error.lacks_rights()) {
             Some((id, _)) => {
-                let message = format!("{}. {}", summarise(failures, 3), binding_advice(self.sync, id, "admin"));
+                let message =
+                    format!("{}. {}", summarise(failures, 3), binding_advice(&self.sync.account(), id, "admin"));
                 Progress::Failed(Failure::transient(Reason::Forbidden, message))
             }
             None if !pruning.failed.is_empty() => {

@@ -160,7 +160,7 @@ async fn write_status(api: &Api, sync: &KustomizationSync, state: &mut State, pr
 fn report(sync: &KustomizationSync, state: &mut State, mut progress: Progress) -> Report {
     let (work, journal) = (state.work.as_deref(), &mut state.journal);
     journal.forbidden.take_if(|(wanted, _)| work.is_none_or(|work| !work.members.postponed.contains_key(&wanted.id)));
-    if let (Progress::Done(_), Some(failure)) = (&progress, explain(sync, journal.forbidden.as_slice())) {
+    if let (Progress::Done(_), Some(failure)) = (&progress, explain(&sync.account(), journal.forbidden.as_slice())) {
         progress = Progress::Failed(failure);
     }
     let has_applied = journal.applied.is_some() || state.published.status.last_applied_revision.is_some();

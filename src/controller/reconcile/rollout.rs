@@ -109,18 +109,21 @@ impl Pass<'_> {
             let written = summarise(std::mem::take(&mut rollout.written).into_iter(), NAMED);
             self.journal.note(Reason::Applied, format!("{}: {written}", short_revision(&revision)));
         }
-        Ok(match (explain(self.sync, &rollout.problems), rollout.problems.first(), rollout.pending.first()) {
-            (Some(failure), ..) => Progress::Failed(failure),
-            (None, Some((wanted, problem)), _) => Progress::Working(
-                Reason::Progressing,
-                format!("Waiting for {}: {}", wanted.id, problem.describe(wanted)),
-            ),
-            (None, None, Some(next)) => Progress::AwaitingHealth(format!("wave {}", next.order.wave.0)),
-            (None, None, None) => {
-                self.journal.applied = Some(revision);
-                Progress::Done(None)
-            }
-        })
+        Ok(
+            match (explain(&self.sync.account(), &rollout.problems), rollout.problems.first(), rollout.pending.first())
+            {
+                (Some(failure), ..) => Progress::Failed(failure),
+                (None, Some((wanted, problem)), _) => Progress::Working(
+                    Reason::Progressing,
+                    format!("Waiting for {}: {}", wanted.id, problem.describe(wanted)),
+                ),
+                (None, None, Some(next)) => Progress::AwaitingHealth(format!("wave {}", next.order.wave.0)),
+                (None, None, None) => {
+                    self.journal.applied = Some(revision);
+                    Progress::Done(None)
+                }
+            },
+        )
     }
 
     async fn attempt(&mut self, commit: &str) -> Result<(), Failure> {

@@ -166,7 +166,7 @@ impl Entry {
 impl Built {
     fn new(render: Render, sync: &KustomizationSync) -> Result<Self, Failure> {
         let Render { objects, warnings, secrets, .. } = render;
-        let namespace = sync.spec.target_namespace.as_deref().unwrap_or(namespace_of(sync));
+        let namespace = sync.spec.stated_namespace().unwrap_or(namespace_of(sync));
         let manifests = objects.into_iter().map(|rendered| {
             let source = rendered.origin.source;
             let object =

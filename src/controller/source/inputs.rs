@@ -110,7 +110,7 @@ pub async fn read_data(
     let object = api.get(&resource, &id).await.map_err(|error| match error.lacks_rights() {
         true => Failure::transient(
             Reason::Forbidden,
-            format!("cannot read {id}: {error}. {}", binding_advice(sync, &id, "admin")),
+            format!("cannot read {id}: {error}. {}", binding_advice(&sync.account(), &id, "admin")),
         ),
         false => Failure::transient(Reason::SecretUnavailable, format!("cannot read {id}: {error}")),
     })?;

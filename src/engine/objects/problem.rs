@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::api::{KustomizationSync, ObjectRef, Reason, keys};
+use crate::api::{ObjectRef, Reason, keys};
 use crate::cluster::{self, Lookup};
-use crate::controller::services::namespace_of;
 use crate::engine::desired::Wanted;
 use crate::engine::failure::Failure;
 use crate::plan::{shorten, summarise};
@@ -116,9 +115,9 @@ fn immutable(error: &cluster::Error, protected: bool) -> String {
     }
 }
 
-/// How to give a sync's ServiceAccount the right to an object.
-pub fn binding_advice(sync: &KustomizationSync, id: &ObjectRef, role: &str) -> String {
-    let (namespace, account) = (namespace_of(sync), &sync.spec.service_account_name);
+/// How to give a ServiceAccount the right to an object.
+pub fn binding_advice(account: &ObjectRef, id: &ObjectRef, role: &str) -> String {
+    let (namespace, account) = (&account.namespace, &account.name);
     let subject = format!("--serviceaccount={namespace}:{account}");
     match id.namespace.as_str() {
         "" => format!(
@@ -132,7 +131,7 @@ pub fn binding_advice(sync: &KustomizationSync, id: &ObjectRef, role: &str) -> S
 }
 
 /// One failure for all the problems of a rollout, or `None` if they only need patience.
-pub fn explain(sync: &KustomizationSync, problems: &[(Arc<Wanted>, Problem)]) -> Option<Failure> {
+pub fn explain(account: &ObjectRef, problems: &[(Arc<Wanted>, Problem)]) -> Option<Failure> {
     let faults: Vec<_> = problems.iter().filter(|(wanted, problem)| !problem.is_waiting(wanted)).collect();
     faults.first()?;
     let forbidden =
@@ -144,9 +143,10 @@ pub fn explain(sync: &KustomizationSync, problems: &[(Arc<Wanted>, Problem)]) ->
     let message = summarise(lines, if forbidden.is_some() { 3 } else { LISTED });
     let transient = faults.iter().all(|(_, problem)| problem.is_transient());
     Some(match forbidden {
-        Some((wanted, _)) => {
-            Failure::transient(Reason::Forbidden, format!("{message}. {}", binding_advice(sync, &wanted.id, "admin")))
-        }
+        Some((wanted, _)) => Failure::transient(
+            Reason::Forbidden,
+            format!("{message}. {}", binding_advice(account, &wanted.id, "admin")),
+        ),
         None if faults.iter().all(|(_, problem)| matches!(problem, Problem::Owned(_))) => {
             Failure::transient(Reason::OwnedByAnother, message)
         }

@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::Problem;
-use crate::api::{DriftPolicy, KustomizationSyncSpec, ObjectRef, keys};
+use crate::api::{ObjectRef, keys};
 use crate::cluster::{self, Api, Effect, Resource};
-use crate::controller::ledgers::Stored;
-use crate::controller::services::Services;
+use crate::engine::Neighbours;
 use crate::engine::desired::Wanted;
 use crate::plan::{self, Claim, Ignored, Labelled, Ledger, Managers, Owner, Row, Take};
 use crate::plan::{Health, health};
@@ -62,7 +61,8 @@ enum Cure {
 
 /// Writes as one sync.
 pub struct Writer {
-    pub services: Arc<Services>,
+    neighbours: Arc<dyn Neighbours>,
+    controller_namespace: String,
     pub api: Api,
     pub owner: Owner,
     /// The ledgers of other syncs whose labels were met.
@@ -70,9 +70,9 @@ pub struct Writer {
 }
 
 impl Task {
-    pub fn new(wanted: &Arc<Wanted>, spec: &KustomizationSyncSpec, ledger: &Ledger, ignored: Ignored) -> Self {
+    pub fn new(wanted: &Arc<Wanted>, corrects: bool, ledger: &Ledger, ignored: Ignored) -> Self {
         let row = ledger.get(&wanted.id).cloned().unwrap_or_default();
-        Self { wanted: wanted.clone(), row, ignored, corrects: spec.drift.policy == DriftPolicy::Correct }
+        Self { wanted: wanted.clone(), row, ignored, corrects }
     }
 
     pub(super) fn resource(&self) -> Result<&Arc<Resource>, Problem> {
@@ -93,8 +93,8 @@ impl Task {
 }
 
 impl Writer {
-    pub fn new(services: Arc<Services>, api: Api, owner: Owner) -> Self {
-        Self { services, api, owner, rivals: Mutex::default() }
+    pub fn new(api: Api, owner: Owner, neighbours: Arc<dyn Neighbours>, controller_namespace: &str) -> Self {
+        Self { api, owner, neighbours, controller_namespace: controller_namespace.into(), rivals: Mutex::default() }
     }
 
     pub async fn write(&self, task: &Task, mode: Mode) -> Result<Written, Problem> {
@@ -177,12 +177,12 @@ impl Writer {
             Labelled::Stranger => return Err(Problem::Owned(None)),
             Labelled::Sync(rival) => rival.id(),
         };
-        // What a deleted sync left behind is free.
-        let Some(sync) = self.services.sync(&rival) else { return Ok(()) };
         let mut rivals = self.rivals.lock().await;
         if !rivals.contains_key(&rival) {
-            let stored = Stored::load(&self.services, &sync).await.map_err(|_| Problem::Owned(Some(rival.clone())))?;
-            rivals.insert(rival.clone(), Arc::new(stored.ledger));
+            let ledger = self.neighbours.ledger_of(&rival).await.map_err(|_| Problem::Owned(Some(rival.clone())))?;
+            // What a deleted sync left behind is free.
+            let Some(ledger) = ledger else { return Ok(()) };
+            rivals.insert(rival.clone(), Arc::new(ledger));
         }
         match plan::claim(uid, Some(&task.row), rivals.get(&rival).and_then(|ledger| ledger.get(&task.wanted.id))) {
             Claim::Granted => Ok(()),
@@ -231,7 +231,7 @@ impl Writer {
     }
 
     fn is_protected(&self, task: &Task, live: &Value) -> bool {
-        plan::is_irreplaceable(&task.wanted.id, &task.wanted.manifest, live, &self.owner, &self.services.namespace)
+        plan::is_irreplaceable(&task.wanted.id, &task.wanted.manifest, live, &self.owner, &self.controller_namespace)
     }
 
     async fn diagnose(&self, task: &Task, live: &Value, error: cluster::Error, take: Take) -> Result<Cure, Problem> {

@@ -97,7 +97,12 @@ impl DryRun<'_> {
         let pending: Vec<_> =
             self.desired.objects.iter().filter(|wanted| wanted.is_pending(&self.ledger)).cloned().collect();
         let commit = &Commit::new(&self.desired, &pending);
-        let writer = &Writer::new(self.services.clone(), self.services.acting_for(self.sync), owner_of(self.sync));
+        let writer = &Writer::new(
+            self.services.acting_for(self.sync),
+            owner_of(self.sync),
+            self.services.clone(),
+            &self.services.namespace,
+        );
         let tasks = self.desired.objects.iter().map(|wanted| self.task(wanted));
         let verified = |task: &Task| {
             self.members.seen.get(&task.wanted.id).is_some_and(|seen| stamp(seen, &task.ignored) == task.row.verified)
@@ -110,7 +115,12 @@ impl DryRun<'_> {
     fn task(&self, wanted: &Arc<Wanted>) -> Task {
         let autoscaled =
             self.desired.autoscales(&wanted.id) || self.members.autoscaled.contains(&Workload::of(&wanted.id));
-        Task::new(wanted, &self.sync.spec, &self.ledger, self.rules.ignore.on(&wanted.id, &wanted.manifest, autoscaled))
+        Task::new(
+            wanted,
+            self.sync.spec.drift.policy == crate::api::DriftPolicy::Correct,
+            &self.ledger,
+            self.rules.ignore.on(&wanted.id, &wanted.manifest, autoscaled),
+        )
     }
 
     async fn dry_run(&self, writer: &Writer, commit: &Commit, task: &Task) -> Option<Change> {
