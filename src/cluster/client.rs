@@ -211,7 +211,18 @@ impl Api {
         body: &Value,
         effect: Effect,
     ) -> Result<Value, Error> {
-        let url = format!("{}?{}", resource.url(namespace), options(keys::PARENT_MANAGER, effect));
+        self.create_as(keys::PARENT_MANAGER, resource, namespace, body, effect).await
+    }
+
+    pub async fn create_as(
+        &self,
+        manager: &str,
+        resource: &Resource,
+        namespace: &str,
+        body: &Value,
+        effect: Effect,
+    ) -> Result<Value, Error> {
+        let url = format!("{}?{}", resource.url(namespace), options(manager, effect));
         self.about(resource, Call::write("create", Method::POST, url, JSON, body)).await
     }
 
@@ -289,6 +300,9 @@ impl Api {
         let request = request.body(call.body.clone().into()).map_err(|error| Error::unanswered(&error))?;
         let response = self.connection.client.send(request).await.map_err(|error| Error::unanswered(&error))?;
         let (head, body) = response.into_parts();
+        if head.status.is_success() {
+            super::warnings::note(&head.headers);
+        }
         let body = body.collect().await.map_err(|error| Error::unanswered(&error))?;
         Ok(http::Response::from_parts(head, body.to_bytes()))
     }
@@ -320,7 +334,9 @@ fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
 }
 
 fn options(manager: &str, effect: Effect) -> String {
-    format!("fieldManager={manager}{}", if effect == Effect::DryRun { "&dryRun=All" } else { "" })
+    // An unknown field of a member is refused, however the member is written.
+    let validation = if manager == keys::FIELD_MANAGER { "&fieldValidation=Strict" } else { "" };
+    format!("fieldManager={manager}{validation}{}", if effect == Effect::DryRun { "&dryRun=All" } else { "" })
 }
 
 fn object_url(resource: &Resource, id: &ObjectRef) -> String {

@@ -4,11 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::client::escape;
-use super::{Api, Error};
+use super::{Api, Detail, Error};
 
 /// A kind at one version.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +25,8 @@ pub struct Resource {
     pub has_status: bool,
     /// Objects of it can be listed and deleted, unlike reviews and metrics.
     pub stored: bool,
+    /// The API server itself keeps its objects, as opposed to a server behind an APIService. False if that is unknown.
+    pub is_local: bool,
 }
 
 impl Resource {
@@ -37,6 +41,7 @@ impl Resource {
             namespaced: true,
             has_status: false,
             stored: true,
+            is_local: true,
         }
     }
 
@@ -91,6 +96,7 @@ pub struct Catalog {
 impl Catalog {
     pub async fn fetch(api: &Api) -> Result<Self, Error> {
         let (core, named) = tokio::try_join!(api.discover::<List>("/api"), api.discover::<List>("/apis"))?;
+        let aggregated = aggregated(api).await;
         let mut catalog = Self::default();
         for Group { metadata: Name { name: group }, versions } in core.items.into_iter().chain(named.items) {
             for version in versions {
@@ -98,11 +104,15 @@ impl Catalog {
                     catalog.stale.insert(group.clone());
                     continue;
                 }
+                let service = format!("{}.{group}", version.version);
+                let is_local = aggregated.as_ref().is_some_and(|names| !names.contains(&service));
                 let resources =
-                    version.resources.into_iter().map(|entry| entry.into_resource(&group, &version.version));
+                    version.resources.into_iter().map(|entry| entry.into_resource(&group, &version.version, is_local));
                 catalog.groups.entry(group.clone()).or_default().extend(resources.map(Arc::new));
             }
         }
+        // A resource that only answers requests can share its kind with the one that keeps the objects.
+        catalog.groups.values_mut().for_each(|resources| resources.sort_by_key(|resource| !resource.stored));
         Ok(catalog)
     }
 
@@ -130,6 +140,18 @@ impl Catalog {
     pub fn stale_group(&self) -> Option<&str> {
         self.stale.iter().min().map(String::as_str)
     }
+}
+
+/// The names of the APIServices that the API server did not make for its own kinds; `None` if they cannot be listed.
+async fn aggregated(api: &Api) -> Option<HashSet<String>> {
+    let mut names = HashSet::new();
+    let visit = |service: Value| {
+        names.extend(service["metadata"]["name"].as_str().map(String::from));
+        None::<()>
+    };
+    let selector = "!kube-aggregator.kubernetes.io/automanaged";
+    api.find(&Resource::of::<APIService>(), "", selector, Detail::Metadata, visit).await.ok()?;
+    Some(names)
 }
 
 /// The latest catalog, shared by all callers.
@@ -206,7 +228,7 @@ struct Entry {
 }
 
 impl Entry {
-    fn into_resource(self, group: &str, version: &str) -> Resource {
+    fn into_resource(self, group: &str, version: &str, is_local: bool) -> Resource {
         let verbs = self.verbs.unwrap_or_default();
         Resource {
             group: group.into(),
@@ -217,6 +239,7 @@ impl Entry {
             namespaced: self.scope == "Namespaced",
             has_status: self.subresources.iter().any(|subresource| subresource.name == "status"),
             stored: ["list", "delete"].iter().all(|verb| verbs.iter().any(|served| served == verb)),
+            is_local,
         }
     }
 }

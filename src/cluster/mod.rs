@@ -10,6 +10,7 @@ mod members;
 mod pods;
 mod seen;
 mod signals;
+mod warnings;
 mod watch;
 
 pub use autoscalers::Autoscalers;
@@ -22,4 +23,5 @@ pub use members::{MemberWatch, MemberWatches};
 pub use pods::pod_trouble;
 pub use seen::{Digest, Seen, digest, object_ref};
 pub use signals::{Interest, Signals, Trigger};
+pub use warnings::with_warnings;
 pub use watch::{Sight, with_backoff};

@@ -1,5 +1,6 @@
 //! What is kept of a live object.
 
+use std::borrow::Cow;
 use std::io;
 
 use serde_json::Value;
@@ -81,7 +82,7 @@ fn fingerprint(resource: &Resource, object: &Value) -> Digest {
     }
     let annotations = metadata["annotations"].as_object().into_iter().flatten();
     let annotations: Vec<_> = annotations.filter(|(key, _)| *key != keys::DEPLOYMENT_REVISION).collect();
-    let content = if metadata["generation"].is_null() { &object["spec"] } else { &metadata["generation"] };
+    let content = content(object);
     // Losing our entry changes no value, but it changes what an apply removes.
     digest(&(
         &metadata["uid"],
@@ -93,6 +94,21 @@ fn fingerprint(resource: &Resource, object: &Value) -> Digest {
         content,
         has_our_entry(object),
     ))
+}
+
+/// What changes with every edit outside the metadata and the status.
+fn content(object: &Value) -> Cow<'_, Value> {
+    let generation = &object["metadata"]["generation"];
+    if !generation.is_null() {
+        return Cow::Borrowed(generation);
+    }
+    // A watch's first list leaves out apiVersion and kind.
+    let is_content = |name: &str| !["apiVersion", "kind", "metadata", "status"].contains(&name);
+    let fields = object.as_object().into_iter().flatten().filter(|(name, _)| is_content(name));
+    if fields.clone().all(|(name, _)| name == "spec") {
+        return Cow::Borrowed(&object["spec"]);
+    }
+    Cow::Owned(fields.map(|(name, value)| (name.clone(), value.clone())).collect())
 }
 
 /// Names a live object.

@@ -16,6 +16,7 @@ use crate::plan::{Health, health};
 
 /// How often a write starts over because the object changed under it.
 const ATTEMPTS: usize = 8;
+const WARNING_CHARACTERS: usize = 700;
 /// No stored object has this resourceVersion, and an apply creates an absent object whatever it states. So an apply that
 /// states it can only create, and needs no read before it.
 const CREATE_ONLY: &str = "1";
@@ -48,6 +49,14 @@ pub struct Written {
     pub after: Option<Value>,
     /// It was, or would be, deleted and created again.
     pub replaced: bool,
+    /// What the API server warned of, with secret values masked.
+    pub warnings: Vec<String>,
+}
+
+impl Written {
+    fn new(before: Option<Value>, after: Option<Value>, replaced: bool) -> Self {
+        Self { before, after, replaced, warnings: Vec::new() }
+    }
 }
 
 /// What gets an apply past a validation error that is not the commit's fault.
@@ -104,18 +113,20 @@ impl Writer {
     }
 
     /// `live` is what the object is believed to be. Every request has a precondition that holds it to that.
-    pub async fn write_over(&self, task: &Task, mut live: Option<Value>, mode: Mode) -> Result<Written, Problem> {
+    pub async fn write_over(&self, task: &Task, live: Option<Value>, mode: Mode) -> Result<Written, Problem> {
+        let (written, warnings) = cluster::with_warnings(self.write_until_current(task, live, mode)).await;
+        let shown = |warning: &String| plan::shorten(&task.wanted.secrets.redact(warning), WARNING_CHARACTERS);
+        Ok(Written { warnings: warnings.iter().map(shown).collect(), ..written? })
+    }
+
+    async fn write_until_current(&self, task: &Task, mut live: Option<Value>, mode: Mode) -> Result<Written, Problem> {
         for _ in 0..ATTEMPTS {
             let creates = live.is_none();
             let result = match live {
                 Some(_) if mode == Mode::CreateOnly => return Err(Problem::Exists),
                 Some(live) => Box::pin(self.update(task, live, mode)).await,
-                None if task.has_run() => Ok(Written { before: None, after: None, replaced: false }),
-                None => self.create(task, mode).await.map(|after| Written {
-                    before: None,
-                    after: Some(after),
-                    replaced: false,
-                }),
+                None if task.has_run() => Ok(Written::new(None, None, false)),
+                None => self.create(task, mode).await.map(|after| Written::new(None, Some(after), false)),
             };
             match result {
                 Err(Problem::Refused(error)) if error.is_conflict() && mode == Mode::CreateOnly => {
@@ -148,7 +159,7 @@ impl Writer {
         if task.retries_job() && !self.is_protected(task, &before) {
             self.validate_alone(task, &task.wanted.id.namespace).await?;
             let after = self.cure(task, before.clone(), Cure::Replace, mode).await?;
-            return Ok(Written { before: Some(before), after: Some(after), replaced: true });
+            return Ok(Written::new(Some(before), Some(after), true));
         }
         let take = Take::over(&task.wanted.manifest, &before, task.corrects);
         let mut live = before.clone();
@@ -165,7 +176,7 @@ impl Writer {
             }
             other => (other?, false),
         };
-        Ok(Written { before: Some(before), after: Some(after), replaced })
+        Ok(Written::new(Some(before), Some(after), replaced))
     }
 
     /// Fails if the object is someone else's.
