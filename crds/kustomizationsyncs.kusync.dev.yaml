@@ -40,18 +40,43 @@ spec:
           spec:
             description: What to sync, and how.
             properties:
+              annotations:
+                additionalProperties:
+                  type: string
+                description: Annotations, as a kustomization's `commonAnnotations`
+                  on top of `path`.
+                type: object
+              buildAs:
+                description: 'Build as `Flux` or `ArgoCD` does: write `images`, `patches`
+                  and the like into the kustomization in `path`.'
+                enum:
+                - Flux
+                - ArgoCD
+                - null
+                nullable: true
+                type: string
+              buildMetadata:
+                description: Takes the place of the `buildMetadata` of the kustomization
+                  in `path`.
+                items:
+                  type: string
+                type: array
               components:
                 description: Components to apply on top of `path`, relative to it.
                 items:
                   type: string
                 type: array
+              createNamespace:
+                description: Create `targetNamespace` or `defaultNamespace` if it
+                  is missing. It is no member, so it is never pruned.
+                type: boolean
               decryption:
-                description: Decrypt SOPS files with age keys.
+                description: Decrypt SOPS files with age or PGP keys.
                 nullable: true
                 properties:
                   secretRef:
                     description: A Secret whose keys ending in `.agekey` hold age
-                      identities.
+                      identities, and those ending in `.asc` PGP private keys.
                     properties:
                       name:
                         description: The name of the Secret.
@@ -64,6 +89,14 @@ spec:
                 required:
                 - secretRef
                 type: object
+              defaultNamespace:
+                description: |-
+                  The namespace of objects that state none. It moves no other object. The default is the sync's own namespace,
+                  unless that is the controller's.
+                maxLength: 63
+                nullable: true
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
               deletionPolicy:
                 default: Orphan
                 description: 'What deleting the sync does to its objects: `Orphan`
@@ -196,6 +229,9 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              ignoreMissingComponents:
+                description: Leave out the `components` that do not exist.
+                type: boolean
               images:
                 description: Image changes, as in a kustomization on top of `path`.
                 items:
@@ -251,6 +287,18 @@ spec:
                   - pairs
                   type: object
                 type: array
+              namePrefix:
+                description: Text to put before each name, as in a kustomization on
+                  top of `path`.
+                maxLength: 200
+                nullable: true
+                type: string
+              nameSuffix:
+                description: Text to put after each name, as in a kustomization on
+                  top of `path`.
+                maxLength: 200
+                nullable: true
+                type: string
               patches:
                 description: Patches, as in a kustomization on top of `path`.
                 items:
@@ -322,6 +370,25 @@ spec:
                 description: Delete objects that leave git. Deletions that could lose
                   data are held for approval.
                 type: boolean
+              replicas:
+                description: Numbers of Pods, as in a kustomization on top of `path`.
+                items:
+                  description: An entry of a kustomization's `replicas`.
+                  properties:
+                    count:
+                      description: How many Pods it has.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: The name of a workload.
+                      minLength: 1
+                      type: string
+                  required:
+                  - count
+                  - name
+                  type: object
+                type: array
               serviceAccountName:
                 default: kusync
                 description: The ServiceAccount, in the sync's namespace, as which
@@ -434,6 +501,12 @@ spec:
                 required:
                 - url
                 type: object
+              sourceIgnore:
+                description: More lines for the `.sourceignore` at the top of the
+                  source. They win over every such file.
+                maxLength: 65536
+                nullable: true
+                type: string
               substitute:
                 description: Replace `${VAR}` in the built objects. Off unless set.
                 nullable: true
@@ -464,6 +537,15 @@ spec:
                       type: object
                     maxItems: 64
                     type: array
+                  strategy:
+                    description: '`WithVariables` leaves the objects as they are while
+                      no variable is set. The default is `Always`.'
+                    enum:
+                    - Always
+                    - WithVariables
+                    - null
+                    nullable: true
+                    type: string
                   values:
                     additionalProperties:
                       type: string

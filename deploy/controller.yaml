@@ -49,6 +49,8 @@ spec:
           env:
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: KUSYNC_MEMORY_LIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: 1Mi}}
             - {name: RUST_LOG, value: "info"}
           ports:
             - {name: metrics, containerPort: 8080}

@@ -9,7 +9,10 @@ mod spec;
 mod status;
 
 pub use object_ref::ObjectRef;
-pub use overlay::{Decryption, Image, Labels, Patch, PatchOptions, Substitute, Target, VariableKind, VariableSource};
+pub use overlay::{
+    Decryption, Image, Labels, Patch, PatchOptions, Replicas, Substitute, SubstituteStrategy, Target, Tool,
+    VariableKind, VariableSource,
+};
 pub use revision::Revision;
 pub use source::{GitRef, SecretRef, Source, Verify, Webhook};
 pub use spec::{

@@ -7,6 +7,25 @@ use serde::{Deserialize, Serialize};
 
 use super::SecretRef;
 
+/// A tool whose way of building a sync can follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Tool {
+    Flux,
+    #[serde(rename = "ArgoCD")]
+    ArgoCd,
+}
+
+/// An entry of a kustomization's `replicas`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Replicas {
+    /// The name of a workload.
+    #[schemars(length(min = 1))]
+    pub name: String,
+    /// How many Pods it has.
+    #[schemars(range(min = 0))]
+    pub count: i32,
+}
+
 /// An entry of a kustomization's `images`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -102,6 +121,15 @@ pub struct Substitute {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub from: Vec<VariableSource>,
+    /// `WithVariables` leaves the objects as they are while no variable is set. The default is `Always`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub strategy: Option<SubstituteStrategy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum SubstituteStrategy {
+    Always,
+    WithVariables,
 }
 
 /// A ConfigMap or Secret in the sync's namespace.
@@ -127,6 +155,6 @@ pub enum VariableKind {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Decryption {
-    /// A Secret whose keys ending in `.agekey` hold age identities.
+    /// A Secret whose keys ending in `.agekey` hold age identities, and those ending in `.asc` PGP private keys.
     pub secret_ref: SecretRef,
 }

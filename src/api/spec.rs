@@ -1,5 +1,6 @@
 //! The resource and its spec. The doc comments here are what `kubectl explain` prints.
 
+use std::collections::BTreeMap;
 use std::time::Duration as StdDuration;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -9,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Decryption, Image, KustomizationSyncStatus, Labels, ObjectRef, Patch, Source, Substitute, Target, VariableKind,
-    keys,
+    Decryption, Image, KustomizationSyncStatus, Labels, ObjectRef, Patch, Replicas, Source, Substitute, Target, Tool,
+    VariableKind, keys,
 };
 
 /// What to sync, and how.
@@ -81,10 +82,37 @@ pub struct KustomizationSyncSpec {
     /// Labels, as in a kustomization on top of `path`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub labels: Vec<Labels>,
+    /// Annotations, as a kustomization's `commonAnnotations` on top of `path`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+    /// Text to put before each name, as in a kustomization on top of `path`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 200))]
+    pub name_prefix: Option<String>,
+    /// Text to put after each name, as in a kustomization on top of `path`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 200))]
+    pub name_suffix: Option<String>,
+    /// Numbers of Pods, as in a kustomization on top of `path`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replicas: Vec<Replicas>,
+    /// Takes the place of the `buildMetadata` of the kustomization in `path`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub build_metadata: Vec<String>,
+    /// Leave out the `components` that do not exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignore_missing_components: bool,
+    /// Build as `Flux` or `ArgoCD` does: write `images`, `patches` and the like into the kustomization in `path`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build_as: Option<Tool>,
+    /// More lines for the `.sourceignore` at the top of the source. They win over every such file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 65536))]
+    pub source_ignore: Option<String>,
     /// Replace `${VAR}` in the built objects. Off unless set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub substitute: Option<Substitute>,
-    /// Decrypt SOPS files with age keys.
+    /// Decrypt SOPS files with age or PGP keys.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decryption: Option<Decryption>,
     /// Delete objects that leave git. Deletions that could lose data are held for approval.
@@ -137,6 +165,14 @@ impl KustomizationSyncSpec {
             patches: Vec::new(),
             components: Vec::new(),
             labels: Vec::new(),
+            annotations: BTreeMap::new(),
+            name_prefix: None,
+            name_suffix: None,
+            replicas: Vec::new(),
+            build_metadata: Vec::new(),
+            ignore_missing_components: false,
+            build_as: None,
+            source_ignore: None,
             substitute: None,
             decryption: None,
             prune: enabled(),

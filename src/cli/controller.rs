@@ -48,6 +48,9 @@ pub struct Args {
     /// Let syncs outside the controller's namespace use these hosts at loopback or private addresses
     #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
     private_hosts: Vec<String>,
+    /// The memory that the process may use. Builds share half of it
+    #[arg(long, value_name = "MIB", env = "KUSYNC_MEMORY_LIMIT", default_value = "512")]
+    memory_limit: std::num::NonZeroUsize,
     /// The form of log lines; RUST_LOG sets the level
     #[arg(long, value_enum, default_value = "text")]
     log_format: LogFormat,
@@ -62,6 +65,7 @@ enum LogFormat {
 pub fn run(args: Args) -> Result {
     #[cfg(target_env = "gnu")]
     limit_fragmentation();
+    memory::set_process_limit(args.memory_limit.get().saturating_mul(1 << 20));
     tracing::subscriber::set_global_default(logs(args.log_format))?;
     let scratch = args.cache_dir.is_none().then(|| tempfile::Builder::new().prefix("kusync-").tempdir()).transpose()?;
     let cache_dir = args.cache_dir.or(scratch.as_ref().map(|scratch| scratch.path().into())).unwrap_or_default();

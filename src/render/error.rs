@@ -1,6 +1,8 @@
 //! Why a render failed.
 
-use super::ReadSet;
+use memory::Shortage;
+
+use super::{ReadSet, Render};
 
 /// The step that failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +32,17 @@ impl Error {
     /// A failure that is not the repository's fault.
     pub(super) fn transient(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { transient: true, ..Self::new(kind, message) }
+    }
+
+    /// Takes the place of the outcome of a render that ran out of memory.
+    pub(super) fn short_of_memory(shortage: Shortage, outcome: Result<Render, Self>) -> Self {
+        let cause = shortage.to_string();
+        let (message, read_set) = match outcome {
+            // This message also says where the build had got to.
+            Err(error) if error.message.contains(&cause) => (error.message, error.read_set),
+            Err(Self { read_set, .. }) | Ok(Render { read_set, .. }) => (cause, read_set),
+        };
+        Self { kind: ErrorKind::Build, message, transient: matches!(shortage, Shortage::Busy { .. }), read_set }
     }
 
     pub fn kind(&self) -> ErrorKind {

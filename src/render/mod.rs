@@ -62,6 +62,8 @@ pub struct Render {
     /// Masks what was decrypted, what was substituted from Secrets, and the values of the Secrets among `objects`.
     pub secrets: Redactor,
     pub read_set: ReadSet,
+    /// What all this takes of the process's memory budget. Whoever keeps the objects keeps it too.
+    pub memory: memory::Lease,
 }
 
 /// One desired object.
@@ -79,7 +81,16 @@ impl fmt::Debug for Rendered {
 }
 
 /// Builds `spec.path` under the spec's overlay, decrypting files as they are read, and then substitutes variables.
+///
+/// All of it draws on the process's memory budget.
 pub fn render(job: &Job) -> Result<Render, Error> {
+    match memory::metered(job.spec.timeout.into(), || attempt(job)) {
+        (outcome, Ok(memory)) => outcome.map(|render| Render { memory, ..render }),
+        (outcome, Err(shortage)) => Err(Error::short_of_memory(shortage, outcome)),
+    }
+}
+
+fn attempt(job: &Job) -> Result<Render, Error> {
     let (recorder, (files, dir)) = match job.tree {
         Tree::Commit(snapshot) => {
             let recorder = Arc::new(Recorder::new(snapshot.clone()));
@@ -103,7 +114,7 @@ pub fn render(job: &Job) -> Result<Render, Error> {
     match outcome {
         Ok((objects, warnings)) => {
             let warnings = warnings.iter().map(|warning| secrets.redact(warning)).collect();
-            Ok(Render { objects, warnings, secrets, read_set })
+            Ok(Render { objects, warnings, secrets, read_set, memory: memory::Lease::default() })
         }
         Err(error) => {
             let damaged = matches!(job.tree, Tree::Commit(snapshot) if snapshot.is_damaged())

@@ -11,6 +11,9 @@ use super::substitute::{self, Expander, Variables};
 use super::{Error, ErrorKind, Rendered, sops};
 use kustomize::{Location, Object};
 
+/// How much memory one object may take as parsed JSON. The largest CRDs that etcd can store take about half.
+const MAX_OBJECT_WEIGHT: usize = 48 << 20;
+
 pub fn finish(
     objects: Vec<Object>,
     variables: Option<&Variables>,
@@ -25,6 +28,7 @@ pub fn finish(
             Error::new(kind, format!("{}: {} {}: {why}", origin.source, object.kind(), object.name()))
         };
         let mut json = object.to_json_text()?;
+        make_room_to_parse(&json).map_err(|why| fail(ErrorKind::Build, &why))?;
         let mut value = None;
         if let Some(expander) = &mut expander {
             if substitute::applies(&object, &json) {
@@ -43,6 +47,17 @@ pub fn finish(
         rendered.push(Rendered { json: json.into(), origin });
     }
     Ok(rendered)
+}
+
+fn make_room_to_parse(json: &str) -> Result<(), String> {
+    let weight = memory::json_weight(json.as_bytes());
+    if weight > MAX_OBJECT_WEIGHT {
+        return Err(format!(
+            "it takes more than {} MiB of memory, far more than a cluster stores",
+            MAX_OBJECT_WEIGHT >> 20
+        ));
+    }
+    memory::reserve(weight).map_err(|shortage| shortage.to_string())
 }
 
 /// The build has refused duplicates, but a variable can give an object the name of another.

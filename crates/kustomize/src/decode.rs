@@ -143,8 +143,9 @@ impl<T: Decode> Decode for Vec<T> {
         }
         let list = node.as_list().ok_or_else(|| mismatch(node, name, "a list"))?;
         let name = ["an entry of ", name].concat();
-        let mut items = Vec::with_capacity(list.items.len());
+        let mut items = Vec::with_capacity(list.items.len().min(1024));
         for item in &list.items {
+            memory::reserve(0).map_err(|shortage| yaml::Error::new(item.line(), shortage.to_string()))?;
             items.push(T::decode(item, dialect, &name)?);
         }
         Ok(items)

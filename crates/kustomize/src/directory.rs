@@ -120,7 +120,7 @@ impl Directory {
             let own = self.label();
             fail!("the file {label:?} is outside {own:?}; move it there, or include its directory as a base");
         }
-        match self.tree.files.read(&path, MAX_FILE_BYTES) {
+        match read_file(&*self.tree.files, &path) {
             Ok(bytes) => Ok(File { bytes, location: Location { file: label.into(), line: 0 }, path }),
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
                 fail!("{label:?} is larger than {} MiB; split it", MAX_FILE_BYTES >> 20)
@@ -149,6 +149,20 @@ impl Directory {
             }
         }
         fixed.to_str().filter(|fixed| *fixed != path).map(str::to_owned)
+    }
+}
+
+/// Reads a resolved file, with memory drawn for it first. A tree does not tell a file's size, so the limit is raised
+/// until it fits.
+pub fn read_file(files: &dyn Files, path: &Path) -> io::Result<Vec<u8>> {
+    let mut limit = 1 << 20;
+    loop {
+        match files.read(path, limit) {
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge && limit < MAX_FILE_BYTES => limit *= 2,
+            read => return read,
+        }
+        // A repository unpacks the file, and then copies it.
+        memory::reserve(2 * limit as usize).map_err(io::Error::other)?;
     }
 }
 

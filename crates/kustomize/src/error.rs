@@ -97,6 +97,12 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+impl From<memory::Shortage> for Error {
+    fn from(shortage: memory::Shortage) -> Self {
+        Self::new(shortage.to_string())
+    }
+}
+
 /// A repository's text must not steer the terminal that shows it.
 fn write_printable(out: &mut impl Write, text: &str) -> fmt::Result {
     text.chars().try_for_each(|c| if c.is_control() { write!(out, "{}", c.escape_debug()) } else { out.write_char(c) })

@@ -237,6 +237,8 @@ impl<'a> Build<'a> {
             Some(root) => root.clone(),
             None => {
                 let label = remote::display(&remote.url);
+                // The answer can be long in coming, so what was drawn ahead goes back.
+                memory::reserve(0)?;
                 let files = self
                     .host
                     .repository(&remote)

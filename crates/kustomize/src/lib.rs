@@ -38,6 +38,7 @@ mod transform;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use directory::read_file;
 pub use error::{Error, Location};
 pub use files::{Entry, EntryKind, Files};
 pub use host::{HelmPull, HelmTemplate, Host, HostError, Offline, Role};

@@ -17,7 +17,7 @@ const MAX_COPY_BYTES: usize = 32 << 20;
 /// All that is read, generated and copied.
 const MAX_TOTAL_BYTES: usize = 1 << 30;
 
-/// What a build has used so far. Nothing is given back, so it bounds time as well as memory.
+/// What a build has used so far. Nothing is given back, so it bounds time. The process's budget bounds memory.
 #[derive(Default)]
 pub struct Budget {
     bytes: usize,
@@ -30,7 +30,7 @@ impl Budget {
         if self.bytes > MAX_TOTAL_BYTES {
             fail!("the build reads, generates and copies more than {} GiB; split it", MAX_TOTAL_BYTES >> 30);
         }
-        Ok(())
+        Ok(memory::reserve(0)?)
     }
 
     pub fn add_objects(&mut self, count: usize) -> Result<()> {
@@ -46,7 +46,8 @@ impl Budget {
         if bytes > MAX_COPY_BYTES {
             fail!("a copied value is larger than {} MiB", MAX_COPY_BYTES >> 20);
         }
-        self.spend(bytes)
+        self.spend(bytes)?;
+        Ok(memory::reserve(bytes)?)
     }
 
     /// A copy of `value`, to be put `depth` levels down in an object.

@@ -12,6 +12,8 @@ impl Build<'_> {
             return self.open(layer.dir.read(path)?, role);
         }
         let label = remote::display(path);
+        // The answer can be long in coming, so what was drawn ahead goes back.
+        memory::reserve(0)?;
         let bytes = self.host.download(path).map_err(|cause| Error::host(format!("cannot download {label}"), cause))?;
         self.open(File { bytes, path: label.as_str().into(), location: Location { file: label.into(), line: 0 } }, role)
     }
@@ -35,7 +37,10 @@ impl Build<'_> {
         let node = match yaml::parse_config(bytes) {
             Ok(node) => node.unwrap_or_else(Node::null),
             // YAML has no surrogate pairs, and no keys of over 1,024 characters.
-            Err(error) => Node::from_json(&serde_json::from_slice(bytes).map_err(|_| Error::in_file(location, error))?),
+            Err(error) => {
+                memory::reserve(2 * memory::json_weight(bytes))?;
+                Node::from_json(&serde_json::from_slice(bytes).map_err(|_| Error::in_file(location, error))?)
+            }
         };
         self.budget.spend(node.weight())?;
         Ok(node)

@@ -36,6 +36,7 @@ pub fn strip_simple<'a>(pattern: &str, text: &'a str) -> Option<&'a str> {
 
 /// `shown` is the part of the pattern that the user wrote.
 pub fn compile(pattern: &str, shown: &str) -> Result<Regex> {
+    memory::reserve(0)?;
     let invalid = |_| Error::new(format!("{shown:?} is not a valid regular expression; `.*` stands for any text"));
     RegexBuilder::new(&translate(pattern)).size_limit(1 << 20).build().map_err(invalid)
 }

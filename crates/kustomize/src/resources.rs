@@ -36,7 +36,10 @@ impl Resources {
     pub fn change_all(&mut self, mut change: impl FnMut(&mut Resource) -> Result<()>) -> Result<()> {
         (self.index, self.renamed.all, self.recent.all) = (Index::default(), true, true);
         let mut live = self.all.iter_mut().filter(|resource| !resource.is_deleted());
-        live.try_for_each(|resource| change(resource).map_err(|error| resource.blame(error)))
+        live.try_for_each(|resource| {
+            memory::reserve(0)?;
+            change(resource).map_err(|error| resource.blame(error))
+        })
     }
 
     /// Like [`Resources::change_all`], for a change that does nothing to an object that has just had it.
@@ -64,6 +67,7 @@ impl Resources {
 
     /// Changes one object, naming it if that fails.
     pub fn change(&mut self, position: usize, change: impl FnOnce(&mut Resource) -> Result<()>) -> Result<()> {
+        memory::reserve(0)?;
         let resource = &mut self.all[position];
         let before = resource.id().key().map(CompactString::from);
         change(resource).map_err(|error| resource.blame(error))?;
@@ -76,6 +80,7 @@ impl Resources {
     }
 
     pub fn push(&mut self, resource: Resource) -> Result<()> {
+        memory::reserve(0)?;
         if let Some(&twin) = self.sharing_id(&resource).first() {
             return Err(duplicate(self.get(twin), &resource));
         }

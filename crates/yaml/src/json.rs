@@ -125,6 +125,9 @@ impl Writer {
     }
 
     fn string(&mut self, text: Cow<str>, line: u32) -> Result<(), Error> {
+        // A control character takes six bytes. Short strings are paid for afterwards.
+        let most = if text.len() > 1 << 20 { 6 * text.len() } else { 0 };
+        memory::reserve(most).map_err(|shortage| Error::new(line, shortage.to_string()))?;
         let go = self.style != JsonStyle::Printed;
         let text = if go { text } else { reread_json(text, line)? };
         self.out.push('"');

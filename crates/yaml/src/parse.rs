@@ -124,10 +124,13 @@ impl Builder {
     }
 
     fn run(mut self, text: &[u8], wanted: usize) -> Result<Vec<Node>, Failure> {
+        reserve(2 * text.len(), self.rules.first_line).map_err(Failure::Limit)?;
         let mut events = Events::new(text);
         for _ in 0..MAX_NODES {
             let (event, line) = events.read().map_err(Failure::Syntax)?;
             let line = self.rules.first_line.saturating_add(line as u32);
+            // libyaml gathers a scalar in a buffer that doubles, and one scalar can be all of the text.
+            reserve(2 * text.len(), line).map_err(Failure::Limit)?;
             match event {
                 Event::StreamEnd => return Ok(self.nodes),
                 Event::DocumentEnd if self.nodes.len() >= wanted => return Ok(self.nodes),
@@ -162,6 +165,7 @@ impl Builder {
             }
             Event::Close => {
                 let Some(Open { map, flow, line, anchor, start }) = self.open.pop() else { return Ok(()) };
+                reserve(size_of_val(&self.nodes[start..]), line)?;
                 let children = self.nodes.drain(start..);
                 let node = if map {
                     Node::Map(Map { entries: entries(children, self.rules)?, flow, line })
@@ -193,8 +197,13 @@ impl Builder {
 
 fn charge(room: &mut usize, node: &Node, line: u32) -> Result<(), Error> {
     let full = || Error::new(line, format!("anchors and aliases expand to more than {} MiB", MAX_ALIAS_BYTES >> 20));
-    *room = room.checked_sub(node.weight()).ok_or_else(full)?;
-    Ok(())
+    let weight = node.weight();
+    *room = room.checked_sub(weight).ok_or_else(full)?;
+    reserve(weight, line)
+}
+
+fn reserve(bytes: usize, line: u32) -> Result<(), Error> {
+    memory::reserve(bytes).map_err(|shortage| Error::new(line, shortage.to_string()))
 }
 
 /// A scalar without an explicit tag.

@@ -83,6 +83,8 @@ impl<'a> Reader<'a> {
     /// Moves to the next line that is neither blank nor a comment. None if more is left of this one.
     fn next_content(&mut self) -> Option<()> {
         self.at_end().then_some(())?;
+        // Room to copy the next scalar, or the open entries. A refusal is reported when libyaml starts over.
+        memory::reserve(2 * self.text.len() + size_of_val(&self.entries[..])).ok()?;
         while !self.tail.is_empty() {
             self.next_line();
             let column = indentation(self.rest);

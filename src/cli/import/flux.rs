@@ -176,6 +176,7 @@ fn overlay(draft: &mut Draft, spec: &mut Fields) -> Result {
         new.labels.push(Labels { pairs, ..Labels::default() });
     }
     let substitute = Substitute {
+        strategy: None,
         values: spec.take_or_default("postBuild.substitute")?,
         from: spec.take_or_default("postBuild.substituteFrom")?,
     };

@@ -27,6 +27,7 @@ pub struct Built {
     pub manifests: Vec<(Arc<Manifest>, Location)>,
     pub warnings: Vec<String>,
     pub secrets: Redactor,
+    _memory: memory::Lease,
 }
 
 /// A build or its failure, and what either depended on.
@@ -165,7 +166,7 @@ impl Entry {
 
 impl Built {
     fn new(render: Render, sync: &KustomizationSync) -> Result<Self, Failure> {
-        let Render { objects, warnings, secrets, .. } = render;
+        let Render { objects, warnings, secrets, memory, .. } = render;
         let namespace = sync.spec.stated_namespace().unwrap_or(namespace_of(sync));
         let manifests = objects.into_iter().map(|rendered| {
             let source = rendered.origin.source;
@@ -176,6 +177,6 @@ impl Built {
                 Err(fault) => Err(Failure::lasting(Reason::BuildFailed, secrets.redact(&format!("{source}: {fault}")))),
             }
         });
-        Ok(Self { manifests: manifests.collect::<Result<_, _>>()?, warnings, secrets })
+        Ok(Self { manifests: manifests.collect::<Result<_, _>>()?, warnings, secrets, _memory: memory })
     }
 }

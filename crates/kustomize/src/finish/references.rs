@@ -63,6 +63,7 @@ fn follow<'a>(
     find: &mut impl FnMut(&str, Option<Option<&str>>) -> Result<Option<&'a Candidate>>,
     links: &mut Links,
 ) -> Result<()> {
+    memory::reserve(0)?;
     match field {
         Node::Scalar(Scalar { tag: Tag::Null, .. }) => {}
         Node::Scalar(name) => {

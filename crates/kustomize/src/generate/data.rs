@@ -88,6 +88,7 @@ struct Data(BTreeMap<String, Vec<u8>>);
 
 impl Data {
     fn add(&mut self, key: &str, value: impl Into<Vec<u8>>) -> Result<()> {
+        memory::reserve(0)?;
         if self.0.insert(key.to_owned(), value.into()).is_some() {
             fail!("the key {key:?} is given twice");
         }
@@ -152,6 +153,8 @@ impl Build<'_> {
         }
         let (mut text, mut binary) = (Vec::new(), Vec::new());
         for (key, value) in self.load_data(layer, &generator, &at)?.0 {
+            // It is encoded, broken into lines and copied.
+            memory::reserve(4 * value.len())?;
             match (kind, String::from_utf8(value)) {
                 (DataKind::ConfigMap, Ok(value)) => text.push(data_entry(&key, &value)),
                 (DataKind::ConfigMap, Err(value)) => binary.push(data_entry(&key, &base64(value.as_bytes()))),

@@ -75,6 +75,7 @@ impl Build<'_> {
             _ => fail!("a patch takes `path` or `patch`, not both"),
         };
         if bytes.starts_with(b"[") {
+            memory::reserve(2 * memory::json_weight(&bytes))?;
             let json: serde_json::Value = serde_json::from_slice(&bytes).map_err(|error| {
                 let line = start.line.max(1) + (error.line() as u32).saturating_sub(1);
                 Error::new(format!("a patch that starts with `[` must be JSON: {error}")).at(start.on_line(line))
