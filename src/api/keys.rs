@@ -5,7 +5,9 @@ pub const FIELD_MANAGER: &str = "kusync";
 /// The field manager of what the controller writes on a sync itself. A sync can be a member too, and an apply under
 /// [`FIELD_MANAGER`] would then wipe its spec.
 pub const PARENT_MANAGER: &str = "kusync-applyset";
-/// On a sync with `deletionPolicy: Delete`.
+/// The field manager of the annotations that keep another tool off a member. No apply of a manifest touches them.
+pub const FENCE_MANAGER: &str = "kusync-fence";
+/// On a sync with `deletionPolicy: Delete`, or with members to hand back to another tool.
 pub const FINALIZER: &str = "kusync.dev/delete-members";
 /// The prefix of all our own keys.
 pub const PREFIX: &str = "kusync.dev/";
@@ -27,17 +29,44 @@ pub const DRIFT: &str = "kusync.dev/drift";
 pub const RECREATE: &str = "kusync.dev/recreate";
 /// Member annotation: lower waves are healthy before higher ones start.
 pub const WAVE: &str = "kusync.dev/wave";
+/// Member annotation: what deployed it before, as `flux:NAMESPACE/NAME` or `argocd:NAME`.
+pub const TAKEN_FROM: &str = "kusync.dev/taken-from";
+/// Member annotation: which of the other tool's annotations are our fence, and not a wish of the user's.
+pub const FENCE: &str = "kusync.dev/fence";
 
+/// Flux's label with the name of the Kustomization that applied an object.
+pub const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
+/// Flux's label with the namespace of that Kustomization.
+pub const FLUX_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
+/// Flux's equivalent of [`RECREATE`].
+pub const FLUX_FORCE: &str = "kustomize.toolkit.fluxcd.io/force";
 /// Flux's no-prune label or annotation, with the value `disabled`.
 pub const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 /// Flux's label or annotation that, with the value `disabled`, stops both correcting and pruning.
 pub const FLUX_RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
-/// Flux's annotation that, with `IfNotPresent` or `Ignore`, stops correcting.
+/// Flux's label or annotation that says how to apply: `Override`, `Merge`, `IfNotPresent` or `Ignore`.
 pub const FLUX_APPLY: &str = "kustomize.toolkit.fluxcd.io/ssa";
-/// Argo CD's option list, which can hold `Prune=false` and `Delete=false`.
+/// Argo CD's option list, which can hold `Prune=false`, `Delete=false` and `Force=true`.
 pub const ARGO_SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 /// Argo CD's equivalent of [`WAVE`].
 pub const ARGO_WAVE: &str = "argocd.argoproj.io/sync-wave";
+/// Argo CD's list of the phases in which an object runs as a hook.
+pub const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
+/// Argo CD's list of the times at which a hook is deleted.
+pub const ARGO_HOOK_DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
+/// Argo CD's annotation that starts with the name of the Application that applied an object.
+pub const ARGO_TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
+/// The labels in which Argo CD keeps that name when it tracks by label.
+pub const ARGO_TRACKING_LABELS: [&str; 2] = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"];
+
+/// Helm's equivalent of [`ARGO_HOOK`].
+pub const HELM_HOOK: &str = "helm.sh/hook";
+/// Helm's order among the hooks of one phase.
+pub const HELM_HOOK_WEIGHT: &str = "helm.sh/hook-weight";
+/// Helm's equivalent of [`ARGO_HOOK_DELETE_POLICY`].
+pub const HELM_HOOK_DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
+/// Helm's no-prune annotation, with the value `keep`.
+pub const HELM_RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 
 /// Sync annotation: any new value fetches and checks now.
 pub const RECONCILE_AT: &str = "kusync.dev/reconcile-at";

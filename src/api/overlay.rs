@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::SecretRef;
 
 /// A tool whose way of building a sync can follow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Tool {
     Flux,
     #[serde(rename = "ArgoCD")]

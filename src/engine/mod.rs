@@ -2,6 +2,7 @@
 
 pub(crate) mod desired;
 pub(crate) mod failure;
+pub(crate) mod handover;
 mod neighbours;
 pub(crate) mod objects;
 pub(crate) mod prune;

@@ -8,7 +8,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Id, Manifest, Wave};
+use super::{Hold, Id, Manifest, Predecessor, Wave};
 use crate::api::ObjectRef;
 
 /// The version of the stored form. Every later release must read it.
@@ -40,6 +40,9 @@ pub struct Row {
     pub keep: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub job: Option<JobRun>,
+    /// The tools that it is fenced against.
+    #[serde(skip_serializing_if = "is_default")]
+    pub taken_from: Vec<Predecessor>,
     /// Set once it has left git.
     #[serde(skip_serializing_if = "is_default")]
     pub leaving: Option<Box<Leaving>>,
@@ -136,6 +139,11 @@ impl Ledger {
 
     pub fn get(&self, id: &ObjectRef) -> Option<&Row> {
         self.rows.get(id)
+    }
+
+    /// What the members were taken over from. If there is any, deleting the sync must hand them back.
+    pub fn predecessors(&self) -> BTreeSet<&Predecessor> {
+        self.rows.values().flat_map(|row| &row.taken_from).collect()
     }
 
     /// The shard whose label the members carry.

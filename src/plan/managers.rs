@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use serde_json::{Value, json};
 
 use super::fields::Step;
-use super::{FieldPath, FieldSet, Ignored, Manifest, ignores_drift};
+use super::{Apply, FieldPath, FieldSet, Ignored, Manifest, ignores_drift};
 use crate::api::keys;
 
 /// The commands of kubectl with which people edit. `kubectl-rollout` only restarts and pauses, and plugins such as
@@ -61,7 +61,7 @@ pub struct Take {
 impl Take {
     /// What a write of `manifest` takes from `live`. `corrects` says whether the write also undoes drift.
     pub fn over(manifest: &Manifest, live: &Value, corrects: bool) -> Self {
-        let hands_off = manifest.ignores_drift || ignores_drift(live);
+        let hands_off = manifest.ignores_drift || ignores_drift(live) || manifest.markers.apply == Apply::Merge;
         Self { additions: corrects && !hands_off, inheritance: !has_our_entry(live) && !hands_off, around: Vec::new() }
     }
 }
@@ -260,7 +260,13 @@ impl<'a> Managers<'a> {
 
     /// What is never removed, whoever added it: removing it would unprotect, restart, rescale or unbind the object.
     fn stays(&self, path: &FieldPath) -> bool {
-        let protections = [keys::FLUX_PRUNE, keys::FLUX_RECONCILE, keys::FLUX_APPLY, keys::ARGO_SYNC_OPTIONS];
+        let protections = [
+            keys::FLUX_PRUNE,
+            keys::FLUX_RECONCILE,
+            keys::FLUX_APPLY,
+            keys::ARGO_SYNC_OPTIONS,
+            keys::HELM_RESOURCE_POLICY,
+        ];
         match path.names().as_slice() {
             ["status", ..] | ["metadata", "finalizers" | "ownerReferences", ..] => true,
             ["spec", "replicas" | "volumeName" | "claimRef", ..] => true,

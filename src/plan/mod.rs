@@ -6,6 +6,7 @@ mod dependencies;
 mod drift;
 mod fields;
 mod fight;
+mod handover;
 mod health;
 #[cfg(test)]
 mod histories;
@@ -27,12 +28,13 @@ pub use dependencies::cycle;
 pub use drift::{Difference, Masking, differences};
 pub use fields::{FieldPath, FieldSet};
 pub use fight::Fight;
+pub use handover::{Predecessor, fence, hand_back, lacks_fence, recorded_predecessors};
 pub use health::{Health, HealthChecks, health};
 pub use ignore::{IgnoreRules, Ignored};
 pub use ledger::{Fate, JobRun, Leaving, Ledger, Outcome, Row};
 pub use managers::{Managers, Take, has_our_entry};
 pub use manifest::Manifest;
-pub use markers::{Markers, forbids_prune, ignores_drift};
+pub use markers::{Apply, DeletePolicy, Hook, Markers, Phase, forbids_prune, ignores_drift};
 pub use order::{Order, Stage, Wave, Waves};
 pub use prune::{
     Hold, Inquiry, PruneContext, Verdict, counts_as_occupant, inquiry, is_approved, is_irreplaceable, judge, mentioned,

@@ -71,6 +71,9 @@ impl Writer {
     /// What a write would remove that a dry run does not show: what an earlier tool left, and if the write `corrects`,
     /// what people added. They also come to own defaults, so what would come back by itself does not count.
     pub async fn removals(&self, task: &Task, live: &Value, corrects: bool) -> Vec<FieldPath> {
+        if task.wanted.manifest.markers.apply == plan::Apply::IfNotPresent {
+            return Vec::new();
+        }
         let take = Take::over(&task.wanted.manifest, live, corrects);
         let mut added = Managers::of(live).removals(&self.body(task, live), &task.ignored, &take);
         let (Ok(resource), false) = (task.resource(), added.is_empty()) else { return added };

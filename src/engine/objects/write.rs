@@ -139,6 +139,7 @@ impl Writer {
                 Err(Problem::Refused(error)) if creates && error.is_denied_by_admission() => {
                     live = Some(self.api.get(task.resource()?, &task.wanted.id).await?.ok_or(error)?);
                 }
+                Ok(written) if mode != Mode::DryRun => return self.fence_written(task, written).await,
                 other => return other,
             }
         }
@@ -155,6 +156,11 @@ impl Writer {
         self.claim(task, &before).await?;
         if !before["metadata"]["deletionTimestamp"].is_null() {
             return Err(Problem::Waiting("it is being deleted, and will be created again once it has gone"));
+        }
+        let before = if mode == Mode::Write { self.fence(task, before).await? } else { before };
+        if task.wanted.manifest.markers.apply == plan::Apply::IfNotPresent {
+            let after = self.label_only(task, &before, mode.effect()).await?;
+            return Ok(Written::new(Some(before), Some(after), false));
         }
         if task.retries_job() && !self.is_protected(task, &before) {
             self.validate_alone(task, &task.wanted.id.namespace).await?;

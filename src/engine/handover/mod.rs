@@ -1,0 +1,8 @@
+//! The requests of a handover from Flux or Argo CD. [`crate::plan`] decides what they say.
+
+mod back;
+mod left_behind;
+mod writes;
+
+pub use back::{give_back, hand_back};
+pub use left_behind::{LeftBehind, left_behind};
