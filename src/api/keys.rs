@@ -93,3 +93,13 @@ pub const LEDGER: &str = "kusync.dev/ledger";
 pub const DEPLOYMENT_REVISION: &str = "deployment.kubernetes.io/revision";
 /// Client-side apply keeps the whole manifest here, a Secret's values included.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The label selector for the members of an API group that a shard looks after.
+pub fn members_in_shard(group: &str, shard: Option<&str>) -> String {
+    match shard {
+        // On our own kinds the label says where that object runs, which need not be where its owner does.
+        _ if group == "kusync.dev" => PART_OF.into(),
+        Some(shard) => format!("{PART_OF},{SHARD}={shard}"),
+        None => format!("{PART_OF},!{SHARD}"),
+    }
+}

@@ -8,8 +8,8 @@ use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::watch::WatchTask;
-use super::{Detail, MemberWatches, Resource, Sight};
+use super::watch::{News, WatchTask};
+use super::{Api, Detail, MemberWatches, Resource, Sight};
 use crate::api::ObjectRef;
 use crate::plan::Workload;
 
@@ -28,11 +28,12 @@ struct Targets {
 }
 
 impl Autoscalers {
-    pub fn watch(client: &kube::Client, members: Arc<MemberWatches>) -> Self {
+    pub fn watch(api: &Api, members: Arc<MemberWatches>) -> Self {
         let targets = Arc::new(Mutex::new(Targets::default()));
-        let task = WatchTask::start(client, &Resource::of::<HorizontalPodAutoscaler>(), "", Detail::Whole, {
+        let task = WatchTask::start(api, &Resource::of::<HorizontalPodAutoscaler>(), "", Detail::Whole, {
             let targets = targets.clone();
-            move |event| {
+            move |news| {
+                let News::Objects(event) = news else { return members.announce_sight() };
                 let changed = targets.lock().follow(event);
                 for workload in changed {
                     members.announce_autoscaler(&workload.kind, &workload.namespace, &workload.name);
@@ -42,11 +43,12 @@ impl Autoscalers {
         Self { targets, task }
     }
 
-    /// Waits until the first list has arrived, so that no autoscaler is overlooked.
+    /// Waits until the first list has arrived or failed.
     pub async fn listed(&self) {
-        self.task.listed().await;
+        self.task.tried().await;
     }
 
+    /// Unless it is live, [`Self::targets`] may overlook an autoscaler. Every member watch announces a change of it.
     pub fn sight(&self) -> Sight {
         self.task.sight()
     }

@@ -4,38 +4,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, header};
+use http::{Method, header};
 use http_body_util::BodyExt;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
 
-use super::{Error, Resource};
+use super::json::decode;
+use super::lanes::Caller;
+use super::retry::{Repeat, Retries, retry_after};
+use super::{Connection, Error, Lane, Resource};
 use crate::api::{ObjectRef, keys};
 
 /// Longer than the API server's own limit of a minute, so that its answer comes first.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
-const THROTTLED_ATTEMPTS: u32 = 6;
-const LANE_WIDTH: usize = 32;
+pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
 const PAGE_SIZE: usize = 250;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-const JSON: &str = "application/json";
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-
-/// Told the verb and the HTTP status of each request.
-pub type RequestHook = Arc<dyn Fn(&'static str, u16) + Send + Sync>;
-
-/// Requests wait in one of two first-come queues, so that correcting drift never waits behind a rollout.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lane {
-    Bulk,
-    Urgent,
-    /// Status and events.
-    Bookkeeping,
-}
+pub(super) const JSON: &str = "application/json";
+pub(super) const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -50,33 +39,12 @@ pub enum Detail {
     Metadata,
 }
 
-/// What all identities share.
-pub struct Connection {
-    client: kube::Client,
-    bulk: Semaphore,
-    urgent: Semaphore,
-    on_request: Option<RequestHook>,
-}
-
-impl Connection {
-    pub fn open(mut config: kube::Config, on_request: Option<RequestHook>) -> Result<Arc<Self>, kube::Error> {
-        // kube would retry a 503 for minutes, holding a place in a lane all the while.
-        config.default_retry = false;
-        config.headers.push((header::USER_AGENT, HeaderValue::from_static("kusync")));
-        let (bulk, urgent) = (Semaphore::new(LANE_WIDTH), Semaphore::new(LANE_WIDTH));
-        Ok(Arc::new(Self { client: config.try_into()?, bulk, urgent, on_request }))
-    }
-
-    pub fn client(&self) -> &kube::Client {
-        &self.client
-    }
-}
-
 /// Makes requests as one identity.
 #[derive(Clone)]
 pub struct Api {
-    connection: Arc<Connection>,
+    pub(super) connection: Arc<Connection>,
     impersonate: Option<Arc<str>>,
+    caller: Caller,
     lane: Lane,
 }
 
@@ -87,23 +55,36 @@ struct Call {
     accept: &'static str,
     content_type: &'static str,
     body: Bytes,
+    repeat: Repeat,
 }
 
 impl Call {
     fn read(verb: &'static str, url: String, accept: &'static str) -> Self {
-        Self { verb, method: Method::GET, url, accept, content_type: JSON, body: Bytes::new() }
+        Self {
+            verb,
+            method: Method::GET,
+            url,
+            accept,
+            content_type: JSON,
+            body: Bytes::new(),
+            repeat: Repeat::Harmless,
+        }
     }
 
     fn write(verb: &'static str, method: Method, url: String, content_type: &'static str, body: &Value) -> Self {
-        Self { verb, method, url, accept: JSON, content_type, body: encode(body) }
+        // A JSON patch can append or remove by index, and a generated name is new each time.
+        let repeats = body.is_array() || body["metadata"]["generateName"].is_string();
+        let repeat = if repeats { Repeat::TakesEffectAgain } else { Repeat::Harmless };
+        Self { verb, method, url, accept: JSON, content_type, body: encode(body), repeat }
     }
 }
 
 #[derive(Deserialize)]
-struct Page {
+pub(super) struct Page {
     #[serde(default)]
-    metadata: kube::core::ListMeta,
-    items: Option<Vec<Box<RawValue>>>,
+    pub metadata: kube::core::ListMeta,
+    /// As text, in which a page takes a tenth of the memory.
+    pub items: Option<Vec<Box<RawValue>>>,
 }
 
 impl Api {
@@ -112,12 +93,18 @@ impl Api {
 
     /// Acts as whoever opened the connection.
     pub fn new(connection: Arc<Connection>) -> Self {
-        Self { connection, impersonate: None, lane: Lane::Bulk }
+        Self { connection, impersonate: None, caller: Caller::default(), lane: Lane::Bulk }
     }
 
     /// Acts as a ServiceAccount. No groups are sent, so the API server derives the account's real ones.
     pub fn as_service_account(&self, namespace: &str, name: &str) -> Self {
-        Self { impersonate: Some(format!("system:serviceaccount:{namespace}:{name}").into()), ..self.clone() }
+        let user: Arc<str> = format!("system:serviceaccount:{namespace}:{name}").into();
+        Self { impersonate: Some(user.clone()), caller: user, ..self.clone() }
+    }
+
+    /// Has a share of each lane under this name, rather than the one of its identity.
+    pub fn with_own_share(&self, name: &str) -> Self {
+        Self { caller: name.into(), ..self.clone() }
     }
 
     pub fn in_lane(&self, lane: Lane) -> Self {
@@ -125,7 +112,7 @@ impl Api {
     }
 
     pub fn client(&self) -> &kube::Client {
-        &self.connection.client
+        self.connection.client()
     }
 
     pub async fn get(&self, resource: &Resource, id: &ObjectRef) -> Result<Option<Value>, Error> {
@@ -267,24 +254,29 @@ impl Api {
         }
     }
 
+    /// Repeats the request while that is safe and could help. It holds no place in its lane while it pauses.
     async fn send(&self, call: Call) -> Result<Bytes, Error> {
-        let lane = if self.lane != Lane::Urgent { &self.connection.bulk } else { &self.connection.urgent };
-        let _place = lane.acquire().await;
-        let mut attempt = 1;
+        let mut retries = None;
         loop {
+            let place = self.connection.lanes.enter(self.lane, &self.caller).await;
+            let retries = retries.get_or_insert_with(|| Retries::new(call.repeat));
             let answer = tokio::time::timeout(REQUEST_TIMEOUT, self.exchange(&call))
                 .await
                 .unwrap_or_else(|elapsed| Err(Error::unanswered(&elapsed)));
-            if let Some(hook) = &self.connection.on_request {
-                hook(call.verb, answer.as_ref().map_or(0, |response| response.status().as_u16()));
+            drop(place);
+            if let Some(observer) = &self.connection.observer {
+                observer.request(call.verb, answer.as_ref().map_or(0, |response| response.status().as_u16()));
             }
-            let response = answer?;
-            match response.status().as_u16() {
-                200..300 => return Ok(response.into_body()),
-                429 if attempt < THROTTLED_ATTEMPTS => tokio::time::sleep(retry_after(&response)).await,
-                code => return Err(Error::answered(code, response.body())),
+            let asked = answer.as_ref().ok().and_then(|response| retry_after(response.headers()));
+            let error = match answer {
+                Ok(response) if response.status().is_success() => return Ok(response.into_body()),
+                Ok(response) => Error::answered(response.status().as_u16(), response.body()),
+                Err(error) => error,
+            };
+            match retries.pause_after(&error, asked) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => return Err(error),
             }
-            attempt += 1;
         }
     }
 
@@ -297,8 +289,7 @@ impl Api {
         if let Some(user) = &self.impersonate {
             request = request.header("Impersonate-User", &**user);
         }
-        let request = request.body(call.body.clone().into()).map_err(|error| Error::unanswered(&error))?;
-        let response = self.connection.client.send(request).await.map_err(|error| Error::unanswered(&error))?;
+        let response = self.connection.pool().send(request, call.body.clone()).await?;
         let (head, body) = response.into_parts();
         if head.status.is_success() {
             super::warnings::note(&head.headers);
@@ -306,11 +297,6 @@ impl Api {
         let body = body.collect().await.map_err(|error| Error::unanswered(&error))?;
         Ok(http::Response::from_parts(head, body.to_bytes()))
     }
-}
-
-fn retry_after(response: &http::Response<Bytes>) -> Duration {
-    let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    Duration::from_secs(seconds.unwrap_or(1u64).min(10))
 }
 
 /// The server reads an apply as YAML, which would fold or refuse these characters, although JSON allows them bare.
@@ -325,12 +311,6 @@ fn encode(body: &Value) -> Bytes {
         done = at + letter.len_utf8();
     }
     (encoded + &text[done..]).into()
-}
-
-/// serde's own message can quote the text, so only the position is kept.
-fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
-    serde_json::from_slice(body)
-        .map_err(|error| Error::other(format!("the API server's answer cannot be read at column {}", error.column())))
 }
 
 fn options(manager: &str, effect: Effect) -> String {

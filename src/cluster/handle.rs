@@ -19,15 +19,15 @@ impl Cluster {
     pub fn new(api: Api, shard: Option<&str>) -> Arc<Self> {
         Arc::new(Self {
             discovery: Discovery::new(api.clone()),
-            watches: Arc::new(MemberWatches::new(api.client().clone(), shard)),
-            signals: Signals::new(api.client().clone()),
+            watches: Arc::new(MemberWatches::new(&api, shard)),
+            signals: Signals::new(&api),
             autoscalers: OnceLock::new(),
             api,
         })
     }
 
     pub fn autoscalers(&self) -> &Autoscalers {
-        self.autoscalers.get_or_init(|| Autoscalers::watch(self.api.client(), self.watches.clone()))
+        self.autoscalers.get_or_init(|| Autoscalers::watch(&self.api, self.watches.clone()))
     }
 }
 
@@ -42,6 +42,6 @@ pub struct Home {
 
 impl Home {
     pub fn new(api: Api, namespace: String) -> Arc<Self> {
-        Arc::new(Self { signals: Signals::new(api.client().clone()), api, namespace })
+        Arc::new(Self { signals: Signals::new(&api), api, namespace })
     }
 }

@@ -1,14 +1,14 @@
 //! One watch per kind on everything that carries an ApplySet label, shared by all subscribers and routed by that label.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::watch::WatchTask;
-use super::{Detail, Digest, Inbox, Resource, Seen, Sight, Sighting, digest, object_ref};
+use super::watch::{News, WatchTask};
+use super::{Api, Detail, Digest, Inbox, Resource, Seen, SharedTasks, Sight, Sighting, digest, object_ref};
 use crate::api::{ObjectRef, keys};
 
 /// A kind, and whether whole objects of it are kept.
@@ -16,12 +16,13 @@ type Key = (Arc<Resource>, bool);
 
 /// Starts a watch for its first subscriber and ends it with the last.
 pub struct MemberWatches {
-    client: kube::Client,
-    selector: String,
-    watches: Mutex<HashMap<Key, Weak<Shared>>>,
+    api: Api,
+    shard: Option<String>,
+    watches: SharedTasks<Key, Shared>,
 }
 
 struct Shared {
+    group: String,
     cache: Arc<Mutex<Cache>>,
     task: WatchTask,
 }
@@ -44,12 +45,8 @@ pub struct MemberWatch {
 }
 
 impl MemberWatches {
-    pub fn new(client: kube::Client, shard: Option<&str>) -> Self {
-        let selector = match shard {
-            Some(shard) => format!("{},{}={shard}", keys::PART_OF, keys::SHARD),
-            None => format!("{},!{}", keys::PART_OF, keys::SHARD),
-        };
-        Self { client, selector, watches: Mutex::default() }
+    pub fn new(api: &Api, shard: Option<&str>) -> Self {
+        Self { api: api.clone(), shard: shard.map(Into::into), watches: SharedTasks::default() }
     }
 
     pub fn subscribe(
@@ -59,14 +56,7 @@ impl MemberWatches {
         applyset: &str,
         inbox: &Arc<Inbox>,
     ) -> MemberWatch {
-        let mut watches = self.watches.lock();
-        let key = (resource.clone(), keep_bodies);
-        let shared = watches.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let shared = self.start(resource.clone(), keep_bodies);
-            watches.retain(|_, watch| watch.strong_count() > 0);
-            watches.insert(key, Arc::downgrade(&shared));
-            shared
-        });
+        let shared = self.watches.share(&(resource.clone(), keep_bodies), || self.start(resource.clone(), keep_bodies));
         let owner = digest(&applyset);
         shared.cache.lock().subscribers.insert(owner, inbox.clone());
         MemberWatch { shared, owner, inbox: inbox.clone() }
@@ -74,14 +64,8 @@ impl MemberWatches {
 
     /// Tells whoever owns this workload that it gained or lost an autoscaler.
     pub(super) fn announce_autoscaler(&self, kind: &str, namespace: &str, name: &str) {
-        for ((resource, _), watch) in self.watches.lock().iter().filter(|((resource, _), _)| resource.kind == kind) {
-            let Some(shared) = watch.upgrade() else { continue };
-            let id = ObjectRef {
-                group: resource.group.clone(),
-                kind: kind.into(),
-                namespace: namespace.into(),
-                name: name.into(),
-            };
+        for shared in self.watches.matching(|(resource, _)| resource.kind == kind) {
+            let id = ObjectRef::new(&shared.group, kind, namespace, name);
             let cache = shared.cache.lock();
             if let Some((id, seen)) = cache.objects.get_key_value(&id)
                 && let Some(inbox) = cache.subscribers.get(&seen.owner)
@@ -91,12 +75,17 @@ impl MemberWatches {
         }
     }
 
-    fn start(&self, resource: Arc<Resource>, keep_bodies: bool) -> Arc<Shared> {
+    /// Tells every subscriber that what it knows may be out of date, or is up to date again.
+    pub(super) fn announce_sight(&self) {
+        self.watches.matching(|_| true).iter().for_each(|shared| shared.cache.lock().announce_relist());
+    }
+
+    fn start(&self, resource: Arc<Resource>, keep_bodies: bool) -> Shared {
         let cache = Arc::new(Mutex::new(Cache::default()));
         let detail = if resource.has_health() || keep_bodies { Detail::Whole } else { Detail::Metadata };
-        // On a sync the shard label says where that sync runs, which need not be where its owner does.
-        let selector = if resource.is("kusync.dev", "KustomizationSync") { keys::PART_OF } else { &self.selector };
-        let task = WatchTask::start(&self.client, &resource.clone(), selector, detail, {
+        let group = resource.group.clone();
+        let selector = keys::members_in_shard(&group, self.shard.as_deref());
+        let task = WatchTask::start(&self.api, &resource.clone(), &selector, detail, {
             let cache = cache.clone();
             let reduce = move |mut object: Value| {
                 let mut seen = Seen::of(&resource, &object);
@@ -106,20 +95,21 @@ impl MemberWatches {
                 }
                 (object_ref(&resource, &object), seen)
             };
-            move |event| match event {
-                Event::Init => cache.lock().begin_list(),
-                Event::InitApply(object) | Event::Apply(object) => {
+            move |news| match news {
+                News::Sight => cache.lock().announce_relist(),
+                News::Objects(Event::Init) => cache.lock().begin_list(),
+                News::Objects(Event::InitApply(object) | Event::Apply(object)) => {
                     let (id, seen) = reduce(object);
                     cache.lock().update(id, seen);
                 }
-                Event::Delete(object) => {
+                News::Objects(Event::Delete(object)) => {
                     let (id, seen) = reduce(object);
                     cache.lock().remove(&id, Some(seen));
                 }
-                Event::InitDone => cache.lock().end_list(),
+                News::Objects(Event::InitDone) => cache.lock().end_list(),
             }
         });
-        Arc::new(Shared { cache, task })
+        Shared { group, cache, task }
     }
 }
 
@@ -133,6 +123,10 @@ impl Cache {
             self.remove(&id, None);
         }
         self.listed = true;
+        self.announce_relist();
+    }
+
+    fn announce_relist(&self) {
         for inbox in self.subscribers.values() {
             inbox.post(|notices| notices.relisted = true);
         }

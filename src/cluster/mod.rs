@@ -1,27 +1,39 @@
 //! The API server: discovery, requests and watches. Nothing here knows what a sync is.
 
 mod autoscalers;
+mod backoff;
 mod client;
+mod connection;
 mod discovery;
 mod error;
 mod handle;
 mod inbox;
+mod json;
+mod lanes;
 mod members;
 mod pods;
+mod retry;
+#[cfg(test)]
+mod scripted;
 mod seen;
+mod shared_tasks;
 mod signals;
 mod warnings;
 mod watch;
 
 pub use autoscalers::Autoscalers;
-pub use client::{Api, Connection, Detail, Effect, Lane, RequestHook};
+pub use backoff::Backoff;
+pub use client::{Api, Detail, Effect};
+pub use connection::{Connection, Observer};
 pub use discovery::{Catalog, Discovery, Lookup, Resource};
 pub use error::{Cause, Error};
 pub use handle::{Cluster, Home};
 pub use inbox::{Inbox, Notices, Sighting};
+pub use lanes::Lane;
 pub use members::{MemberWatch, MemberWatches};
 pub use pods::pod_trouble;
 pub use seen::{Digest, Seen, digest, object_ref};
+pub use shared_tasks::SharedTasks;
 pub use signals::{Interest, Signals, Trigger};
 pub use warnings::with_warnings;
-pub use watch::{Sight, with_backoff};
+pub use watch::{Sight, watch_kind, with_backoff};

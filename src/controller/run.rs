@@ -62,11 +62,7 @@ pub struct Runtime {
 pub async fn run(settings: Settings) -> Result<(), Error> {
     let stop = on_termination()?;
     let (metrics, probes) = (Metrics::new()?, Arc::new(Probes::default()));
-    let counter = metrics.clone();
-    let api = Api::new(Connection::open(
-        settings.config,
-        Some(Arc::new(move |verb, code| counter.count_request(verb, code))),
-    )?);
+    let api = Api::new(Connection::open(settings.config, Some(metrics.clone()))?);
     let store = Writer::default();
     let services = Arc::new(Services {
         impersonates: true,
@@ -159,15 +155,15 @@ impl Process<'_> {
     }
 
     async fn start(&self) -> (Arc<Runtime>, Wakeups) {
-        let (services, client) = (self.services.clone(), self.services.api.client());
+        let services = self.services.clone();
+        let api = &self.services.api;
         let _ = services.syncs.wait_until_ready().await;
-        let (watches, (syncs, wakeups)) =
-            (Arc::new(MemberWatches::new(client.clone(), self.shard.as_deref())), Syncs::new());
+        let (watches, (syncs, wakeups)) = (Arc::new(MemberWatches::new(api, self.shard.as_deref())), Syncs::new());
         let runtime = Arc::new(Runtime {
             metrics: self.metrics.clone(),
             polls: Polls::new(services.builds.clone(), self.metrics.clone()),
-            signals: Signals::new(client.clone()),
-            autoscalers: Autoscalers::watch(client, watches.clone()),
+            signals: Signals::new(api),
+            autoscalers: Autoscalers::watch(api, watches.clone()),
             shard: self.shard.clone(),
             states: Mutex::default(),
             services,

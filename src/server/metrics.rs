@@ -41,6 +41,7 @@ pub struct Metrics {
     counters: Vec<IntCounterVec>,
     phases: HistogramVec,
     requests: IntCounterVec,
+    failing_watches: IntGaugeVec,
     pub leader: IntGauge,
 }
 
@@ -71,7 +72,12 @@ impl Metrics {
             "API requests, apart from watches and the Lease. Code 0 is no answer.",
         );
         let requests = register(&registry, IntCounterVec::new(requests, &["verb", "code"]))?;
+        let failing_watches = Opts::new("kusync_failing_watches", "Watches that do not show changes as they happen.");
+        let failing_watches = register(&registry, IntGaugeVec::new(failing_watches, &["kind"]))?;
+        // One series is always there, so that a query can tell "none" from "not scraped".
+        failing_watches.with_label_values(&["KustomizationSync.kusync.dev"]);
         Ok(Arc::new(Self {
+            failing_watches,
             gauges: gauges.collect::<Result<_, _>>()?,
             counters: counters.collect::<Result<_, _>>()?,
             leader: register(
@@ -87,10 +93,6 @@ impl Metrics {
     /// Measures until the timer is dropped.
     pub fn time(&self, phase: Phase) -> HistogramTimer {
         self.phases.with_label_values(&[PHASES[phase as usize]]).start_timer()
-    }
-
-    pub fn count_request(&self, verb: &str, code: u16) {
-        self.requests.with_label_values(&[verb, &code.to_string()]).inc();
     }
 
     /// Starts a sync's series at zero.
@@ -116,6 +118,16 @@ impl Metrics {
 
     pub(super) fn text(&self) -> String {
         TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+    }
+}
+
+impl crate::cluster::Observer for Metrics {
+    fn request(&self, verb: &str, code: u16) {
+        self.requests.with_label_values(&[verb, &code.to_string()]).inc();
+    }
+
+    fn watch_failing(&self, kind: &str, failing: bool) {
+        self.failing_watches.with_label_values(&[kind]).add(if failing { 1 } else { -1 });
     }
 }
 

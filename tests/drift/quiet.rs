@@ -99,7 +99,7 @@ fn a_status_that_keeps_changing_costs_no_request() {
     scene.patch("ConfigMap", "last", json!({"data": {"key": "hand"}}));
     scene.corrected("data.key");
     let mut requests = scene.requests_since(mark);
-    requests.retain(|request| request.name != "last" && request.resource != "events");
+    requests.retain(|request| request.name != "last" && request.resource != "events" && request.verb != "watch");
     // The one status write that tells of the correction may not be in the log yet.
     assert!(
         requests.len() <= 1 && requests.iter().all(|request| request.resource == "kustomizationsyncs/status"),
@@ -118,5 +118,7 @@ fn a_workload_is_not_checked_when_only_its_status_changes() {
     }
     scene.patch("ConfigMap", "last", json!({"data": {"key": "hand"}}));
     scene.corrected("data.key");
-    assert!(scene.requests_since(mark).iter().all(|request| request.resource != "deployments"));
+    assert!(
+        scene.requests_since(mark).iter().all(|request| request.resource != "deployments" || request.verb == "watch")
+    );
 }
