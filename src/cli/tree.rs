@@ -149,7 +149,7 @@ async fn list(
 
 fn member(object: ObjectRef, health: &Health) -> Member {
     let state = match health {
-        Health::Current => State::Healthy,
+        Health::Current | Health::Dormant(_) => State::Healthy,
         Health::Failed(_) => State::Failed,
         _ => State::Progressing,
     };

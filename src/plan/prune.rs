@@ -218,6 +218,10 @@ pub fn mentioned(value: &Value, names: &HashSet<String>) -> Vec<String> {
     }
 }
 
+/// The ConfigMaps with which Kubernetes, Istio and OpenShift hand their CA to each namespace.
+const INJECTED_CERTIFICATES: [&str; 4] =
+    ["kube-root-ca.crt", "istio-ca-root-cert", "istio-ca-crl", "openshift-service-ca.crt"];
+
 /// Whether an object would be a loss if `container`, a Namespace or a CRD, took it along. `doomed` has the uids that
 /// this prune deletes anyway, and `is_namespaced` tells the scope of an owner reference.
 pub fn counts_as_occupant(
@@ -232,17 +236,35 @@ pub fn counts_as_occupant(
     // Inside a Namespace a namespaced owner is looked at itself, and it alone decides.
     let owner_goes = |owner: &Value| is_doomed(owner) || (!container.is_definition() && is_namespaced(owner));
     let follows_owners = owners(metadata).next().is_some() && owners(metadata).all(owner_goes);
-    let labels = &metadata["labels"];
-    let automatic = match (id.group.as_str(), id.kind.as_str(), id.name.as_str()) {
-        ("", "ServiceAccount", "default") | ("", "ConfigMap", "kube-root-ca.crt") => true,
+    !(is_automatic(id, object) || follows_owners || is_doomed(metadata) || !metadata["deletionTimestamp"].is_null())
+}
+
+/// Whether a controller puts the object into namespaces unasked, and would make it again.
+fn is_automatic(id: &ObjectRef, object: &Value) -> bool {
+    let metadata = &object["metadata"];
+    let has_label = |key: &str| metadata["labels"][key].is_string();
+    let is_openshifts_account = |name: &str| matches!(name, "builder" | "deployer");
+    match (id.group.as_str(), id.kind.as_str(), id.name.as_str()) {
+        ("", "ServiceAccount", "default") => true,
+        ("", "ServiceAccount", name) if is_openshifts_account(name) => {
+            metadata["annotations"]["openshift.io/internal-registry-pull-secret-ref"].is_string()
+        }
+        ("", "ConfigMap", name) => INJECTED_CERTIFICATES.contains(&name) || has_label("trust.cert-manager.io/bundle"),
+        ("", "Secret", _) => {
+            metadata["annotations"]["openshift.io/internal-registry-auth-token.service-account"].is_string()
+        }
+        // OpenShift serves each RoleBinding in a group of its own too.
+        ("rbac.authorization.k8s.io" | "authorization.openshift.io", "RoleBinding", name) => {
+            matches!(name, "system:image-pullers" | "system:image-builders" | "system:deployers")
+        }
+        // OLM copies a cluster-wide operator's description into every namespace.
+        ("operators.coreos.com", "ClusterServiceVersion", _) => has_label("olm.copiedFrom"),
         // They mirror a Service, with its labels but no owner reference.
         ("", "Endpoints", _) => {
-            !has_our_entry(object)
-                && (labels[keys::PART_OF].is_string() || labels["endpoints.kubernetes.io/managed-by"].is_string())
+            !has_our_entry(object) && (has_label(keys::PART_OF) || has_label("endpoints.kubernetes.io/managed-by"))
         }
         _ => false,
-    };
-    !(automatic || follows_owners || is_doomed(metadata) || !metadata["deletionTimestamp"].is_null())
+    }
 }
 
 fn owners(metadata: &Value) -> impl Iterator<Item = &Value> {

@@ -227,7 +227,7 @@ impl Pass<'_> {
         let outcome = match health {
             Health::Current => Some(Outcome::Completed),
             Health::Failed(_) => Some(Outcome::Failed),
-            Health::InProgress(_) => None,
+            Health::InProgress(_) | Health::Dormant(_) => None,
         };
         let Some(member) = self.work.members.by_id.get_mut(id) else { return };
         // A sync that manages itself cannot wait for its own readiness.

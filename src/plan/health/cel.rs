@@ -1,18 +1,32 @@
 //! Health rules that users write in CEL.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
-use ::cel::{Context, Program};
+use ::cel::common::types::DYN_TYPE;
+use ::cel::{Context, Deadline, Env, ExecutionError, IdedExpr, RuntimeOptions};
 use serde_json::Value;
 
-use super::{Health, health, unsettled};
+use super::{Health, budget, health, unsettled};
 use crate::api::HealthCheck;
 
 /// Bounds the loop steps of one evaluation, since nested loops let a short expression run for ever.
-const STEPS: u32 = 20_000;
-/// The parser and the evaluator recurse, with large frames.
-const STACK_BYTES: usize = 64 << 20;
+const STEPS: u64 = 20_000;
+/// A step can be slow too, if it compares large values or compiles a pattern.
+const LONGEST: Duration = Duration::from_secs(2);
+/// The parser and the evaluator recurse, with large frames. An expression up to this depth fits any thread's stack.
+const SHALLOW: usize = 12;
+const LARGE_STACK_BYTES: usize = 64 << 20;
+const UNSUPPORTED: &str = "the expression is not supported";
+
+static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut environment = Env::stdlib();
+    environment.set_options(RuntimeOptions::default().with_max_iterations(STEPS));
+    // It fails only for a name that is taken.
+    let _ = environment.add_overload(budget::CHARGE, budget::CHARGE, vec![DYN_TYPE], budget::charge);
+    Arc::new(environment)
+});
 
 /// A sync's compiled `healthChecks`.
 #[derive(Clone, Default)]
@@ -21,10 +35,14 @@ pub struct HealthChecks(Arc<[Check]>);
 struct Check {
     group: String,
     kind: String,
-    current: Program,
-    /// The text of `current`.
+    current: Expression,
+    failed: Option<Expression>,
+}
+
+struct Expression {
     source: String,
-    failed: Option<Program>,
+    tree: IdedExpr,
+    depth: usize,
 }
 
 impl HealthChecks {
@@ -32,14 +50,13 @@ impl HealthChecks {
     pub fn compile(checks: &[HealthCheck]) -> Result<Self, String> {
         let compiled = checks.iter().enumerate().map(|(index, check)| {
             let compile = |field: &str, source: &str| {
-                on_large_stack(|| Program::compile(source).map_err(|error| error.to_string()))
+                on_large_stack(|| Expression::compile(source))
                     .map_err(|error| format!("spec.healthChecks[{index}].{field} is not valid CEL: {error}"))
             };
             Ok(Check {
                 group: check.api_version.rsplit_once('/').map_or("", |(group, _)| group).into(),
                 kind: check.kind.clone(),
                 current: compile("current", &check.current)?,
-                source: check.current.clone(),
                 failed: check.failed.as_deref().map(|source| compile("failed", source)).transpose()?,
             })
         });
@@ -54,8 +71,10 @@ impl HealthChecks {
     pub fn health(&self, group: &str, kind: &str, object: &Value) -> Health {
         let Some(check) = self.find(group, kind) else { return health(group, kind, object) };
         unsettled(object).unwrap_or_else(|| {
-            on_large_stack(|| check.evaluate(object))
-                .unwrap_or_else(|error| Health::waiting(format!("its health check cannot be evaluated: {error}")))
+            let evaluate = || check.evaluate(object);
+            let is_shallow = check.expressions().all(|expression| expression.depth <= SHALLOW);
+            let result = if is_shallow { without_panic(evaluate) } else { on_large_stack(evaluate) };
+            result.unwrap_or_else(|error| Health::waiting(format!("its health check cannot be evaluated: {error}")))
         })
     }
 
@@ -64,38 +83,53 @@ impl HealthChecks {
     }
 }
 
-impl Check {
-    fn evaluate(&self, object: &Value) -> Result<Health, String> {
-        let budget = Budget(AtomicU32::new(0));
-        let mut context = Context::default();
-        context.set_interrupt(&budget);
-        for (name, value) in object.as_object().into_iter().flatten() {
-            context.add_variable_from_value(name.as_str(), to_cel(value));
-        }
-        // A status that lacks the fields of `failed` has not failed.
-        if self.failed.as_ref().is_some_and(|failed| failed.execute(&context) == Ok(cel::Value::Bool(true))) {
-            return Ok(Health::Failed("its health check says that it failed".into()));
-        }
-        // Other errors are not shown, since they quote the object's values.
-        match self.current.execute(&context) {
-            Ok(cel::Value::Bool(true)) => Ok(Health::Current),
-            Ok(cel::Value::Bool(false)) => Ok(Health::waiting("its health check is not true yet")),
-            Ok(_) => Err("`current` does not give true or false".into()),
-            Err(cel::ExecutionError::NoSuchKey(name) | cel::ExecutionError::UndeclaredReference(name))
-                if self.source.contains(name.as_str()) =>
-            {
-                Err(format!("there is no field {name}"))
-            }
-            Err(_) => Err(format!("`current` mixes types, looks up a missing key, or takes more than {STEPS} steps")),
-        }
+impl Expression {
+    fn compile(source: &str) -> Result<Self, String> {
+        let mut tree = ENVIRONMENT.parser().parse(source).map_err(|error| error.to_string())?;
+        let depth = budget::add_charges(&mut tree);
+        Ok(Self { source: source.into(), tree, depth })
     }
 }
 
-struct Budget(AtomicU32);
+impl Check {
+    fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        std::iter::once(&self.current).chain(&self.failed)
+    }
 
-impl cel::Interrupt for Budget {
-    fn is_interrupted(&self) -> bool {
-        self.0.fetch_add(1, Ordering::Relaxed) > STEPS
+    fn evaluate(&self, object: &Value) -> Result<Health, String> {
+        let deadline = Deadline::after(LONGEST);
+        let mut context = Context::with_env(ENVIRONMENT.clone());
+        context.set_interrupt(&deadline);
+        for (name, value) in object.as_object().into_iter().flatten() {
+            if self.expressions().any(|expression| expression.source.contains(name)) {
+                context.add_variable_from_value(name.as_str(), to_cel(value));
+            }
+        }
+        budget::within_budget(|| self.judge(&context)).unwrap_or_else(|| {
+            let message =
+                format!("its check in spec.healthChecks builds values of more than {} MiB; simplify it", budget::MIB);
+            Ok(Health::Failed(message.into()))
+        })
+    }
+
+    fn judge(&self, context: &Context) -> Result<Health, String> {
+        // A status that lacks the fields of `failed` has not failed.
+        if self.failed.as_ref().is_some_and(|failed| context.resolve(&failed.tree) == Ok(cel::Value::Bool(true))) {
+            return Ok(Health::Failed("its health check says that it failed".into()));
+        }
+        // Other errors are not shown, since they quote the object's values.
+        match context.resolve(&self.current.tree) {
+            Ok(cel::Value::Bool(true)) => Ok(Health::Current),
+            Ok(cel::Value::Bool(false)) => Ok(Health::waiting("its health check is not true yet")),
+            Ok(_) => Err("`current` does not give true or false".into()),
+            Err(ExecutionError::NoSuchKey(name) | ExecutionError::UndeclaredReference(name))
+                if self.current.source.contains(name.as_str()) =>
+            {
+                Err(format!("there is no field {name}"))
+            }
+            Err(ExecutionError::Interrupted) => Err(format!("`current` takes more than {} s", LONGEST.as_secs())),
+            Err(_) => Err(format!("`current` mixes types, looks up a missing key, or takes more than {STEPS} steps")),
+        }
     }
 }
 
@@ -115,14 +149,15 @@ fn to_cel(value: &Value) -> cel::Value {
     }
 }
 
-/// Also turns a panic in the CEL crate into an error on this one check.
+/// Turns a panic in the CEL crate into an error on this one check.
+fn without_panic<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(UNSUPPORTED.into()))
+}
+
 fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        thread
-            .map_err(|error| error.to_string())?
-            .join()
-            .unwrap_or_else(|_| Err("the expression is not supported".into()))
+        let thread = std::thread::Builder::new().stack_size(LARGE_STACK_BYTES).spawn_scoped(scope, work);
+        thread.map_err(|error| error.to_string())?.join().unwrap_or_else(|_| Err(UNSUPPORTED.into()))
     })
 }
 
@@ -162,6 +197,42 @@ mod tests {
         for current in ["status.ready", "spec.password", "spec.password + 1 == 2", "spec[spec.password]", endless] {
             let health = evaluate(current, &widget).unwrap();
             assert!(matches!(&health, Health::InProgress(why) if !why.contains("hunter2")), "{current}: {health:?}");
+        }
+    }
+
+    #[test]
+    fn every_way_of_doubling_fails_the_check_and_ordinary_lists_do_not() {
+        let doublings = [
+            ("'x'", "a+a"),
+            ("b'x'", "a+a"),
+            ("[1]", "a+a"),
+            ("1", "[a,a]"),
+            ("1", "{1:a,2:a}"),
+            ("1", "[1,2].map(b,a)"),
+            ("1", "optional.of([a,a])"),
+        ];
+        for (seed, step) in doublings {
+            let current = format!("[{seed}]{}.size() > 0 || true", format!(".map(a,{step})").repeat(26));
+            let health = evaluate(&current, &json!({})).unwrap();
+            assert!(matches!(&health, Health::Failed(why) if why.contains("4 MiB")), "{step}: {health:?}");
+        }
+        let widget = json!({"spec": {"items": vec![json!({"name": "one"}); 2000]}});
+        let current = "spec.items.filter(i, i.name != '').map(i, i.name + '!').size() == 1999 + 1 && null in [null]";
+        assert_eq!(evaluate(current, &widget), Ok(Health::Current));
+    }
+
+    #[test]
+    fn a_usual_check_is_shallow_and_a_shallow_one_needs_half_a_threads_stack_at_most() {
+        let usual =
+            "has(status.conditions) && status.conditions.filter(c, c.type == 'Ready').all(c, c.status == 'True')";
+        assert!(Expression::compile(usual).unwrap().depth <= SHALLOW);
+        for (before, after) in [("spec.all(a,", ")"), ("dyn(", ")"), ("!(", "== false)")] {
+            let nested = |count| format!("{}true{}", before.repeat(count), after.repeat(count));
+            let depth = |source: &String| on_large_stack(|| Expression::compile(source)).unwrap().depth;
+            let deepest = (1..).map(nested).take_while(|source| depth(source) <= SHALLOW).last().unwrap();
+            let thread = std::thread::Builder::new().stack_size(1 << 20);
+            let health = thread.spawn(move || evaluate(&deepest, &json!({"spec": [1]}))).unwrap().join().unwrap();
+            assert_eq!(health, Ok(Health::Current));
         }
     }
 

@@ -1,31 +1,42 @@
-//! Whether an object has rolled out. The rules are those of kstatus, except that a Job must be complete and a failed
-//! Pod is not healthy.
+//! Whether an object has rolled out. The rules start from those of kstatus, and `docs/rollouts.md` has them all.
 //!
 //! Messages leave out the live counts: a new message is a status write, and counts can change many times a second.
 
+mod budget;
 mod cel;
+mod operators;
+mod rule;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value;
 
 pub use self::cel::HealthChecks;
+use self::operators::RULES;
+
+const NOT_SEEN: &str = "its controller has not seen the latest spec";
+const NOT_REPORTED: &str = "its operator has not reported yet";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Health {
     #[default]
     Current,
+    /// It is meant to wait, as a suspended Job is. That is healthy, but such a Job has not completed.
+    Dormant(Box<str>),
     InProgress(Box<str>),
     Failed(Box<str>),
 }
 
 impl Health {
+    /// Whether nothing need wait for it.
     pub fn is_current(&self) -> bool {
-        *self == Self::Current
+        matches!(self, Self::Current | Self::Dormant(_))
     }
 
     /// What the object is waiting for, or why it failed.
     pub fn message(&self) -> Option<&str> {
         match self {
-            Self::Current => None,
+            Self::Current | Self::Dormant(_) => None,
             Self::InProgress(message) | Self::Failed(message) => Some(message),
         }
     }
@@ -41,14 +52,17 @@ pub fn health(group: &str, kind: &str, object: &Value) -> Health {
     if (group, kind) == ("batch", "Job") {
         return job(object);
     }
-    if let Some(health) = unsettled(object) {
+    if let Some(rule) = RULES.iter().find(|rule| rule.is_for(group, kind, object)) {
+        // An operator that was told to rest need not look at a newer spec.
+        return being_deleted(object)
+            .or_else(|| rule.dormancy(object))
+            .or_else(|| unsettled(object))
+            .or_else(|| rule.failure(object))
+            .or_else(|| by_convention(object))
+            .unwrap_or_else(|| rule.progress(object));
+    }
+    if let Some(health) = unsettled(object).or_else(|| by_convention(object)) {
         return health;
-    }
-    if let Some(reconciling) = condition(object, "Reconciling", "True") {
-        return Health::InProgress(explain(reconciling));
-    }
-    if let Some(stalled) = condition(object, "Stalled", "True") {
-        return Health::Failed(explain(stalled));
     }
     match (group, kind) {
         ("apps", "Deployment") => deployment(object),
@@ -64,20 +78,37 @@ pub fn health(group: &str, kind: &str, object: &Value) -> Health {
             first_unmet(&[(!pending, "has no cluster IP")])
         }
         ("apiextensions.k8s.io", "CustomResourceDefinition") => definition(object),
-        ("bitnami.com", "SealedSecret") => by_report(object, "Synced"),
-        ("external-secrets.io", "ExternalSecret") => by_report(object, "Ready"),
-        _ => by_condition(object, "Ready"),
+        _ => by_readiness(object),
     }
 }
 
 /// What holds for every kind: a status says nothing while the object is being deleted or it describes an older spec.
 fn unsettled(object: &Value) -> Option<Health> {
-    if !object["metadata"]["deletionTimestamp"].is_null() {
-        return Some(Health::waiting("being deleted"));
+    being_deleted(object).or_else(|| {
+        let observed = &object["status"]["observedGeneration"];
+        // Argo Rollouts writes the number as a string.
+        let observed = observed.as_i64().or_else(|| observed.as_str()?.parse().ok())?;
+        (object["metadata"]["generation"].as_i64()? != observed).then(|| Health::waiting(NOT_SEEN))
+    })
+}
+
+fn being_deleted(object: &Value) -> Option<Health> {
+    (!object["metadata"]["deletionTimestamp"].is_null()).then(|| Health::waiting("being deleted"))
+}
+
+/// The two conditions that any kind may have.
+fn by_convention(object: &Value) -> Option<Health> {
+    if let Some(reconciling) = condition(object, "Reconciling", "True") {
+        return Some(Health::InProgress(explain(reconciling)));
     }
-    let (generation, observed) =
-        (object["metadata"]["generation"].as_i64()?, object["status"]["observedGeneration"].as_i64()?);
-    (generation != observed).then(|| Health::waiting("its controller has not seen the latest spec"))
+    let stalled = condition(object, "Stalled", "True")?;
+    Some(if is_stale(object, stalled) { Health::waiting(NOT_SEEN) } else { Health::Failed(explain(stalled)) })
+}
+
+/// Whether a condition says that it is about an older spec. Controllers that do not say leave the field out, or at 0.
+fn is_stale(object: &Value, condition: &Value) -> bool {
+    let observed = condition["observedGeneration"].as_i64().filter(|observed| *observed > 0);
+    observed.is_some() && observed < object["metadata"]["generation"].as_i64()
 }
 
 fn deployment(object: &Value) -> Health {
@@ -95,9 +126,12 @@ fn deployment(object: &Value) -> Health {
         condition(object, "Progressing", "True").is_some_and(|found| found["reason"] == "NewReplicaSetAvailable");
     let rolled_out = count(object, "replicas") == wanted
         && ["updatedReplicas", "readyReplicas", "availableReplicas"].iter().all(|field| count(object, field) >= wanted)
-        && condition(object, "Available", "True").is_some()
-        && (progressed || !has_deadline);
-    replicas_ready(rolled_out, wanted)
+        && condition(object, "Available", "True").is_some();
+    match (object["spec"]["paused"] == true, rolled_out) {
+        (true, true) => Health::Dormant("it is paused".into()),
+        (true, false) => Health::waiting("it is paused before its replicas are all updated and available"),
+        (false, _) => replicas_ready(rolled_out && (progressed || !has_deadline), wanted),
+    }
 }
 
 fn stateful_set(object: &Value) -> Health {
@@ -140,7 +174,9 @@ fn replica_set(object: &Value) -> Health {
 fn job(object: &Value) -> Health {
     match condition(object, "Failed", "True") {
         Some(failed) => Health::Failed(explain(failed)),
-        None => first_unmet(&[(condition(object, "Complete", "True").is_some(), "not complete")]),
+        None if condition(object, "Complete", "True").is_some() => Health::Current,
+        None if object["spec"]["suspend"] == true => Health::Dormant("it is suspended".into()),
+        None => Health::waiting("not complete"),
     }
 }
 
@@ -173,18 +209,11 @@ fn definition(object: &Value) -> Health {
 }
 
 /// An object without the condition is healthy: most kinds never report one.
-fn by_condition(object: &Value, kind: &str) -> Health {
-    let unmet = condition(object, kind, "False").or(condition(object, kind, "Unknown"));
-    unmet.map_or(Health::Current, |unmet| Health::InProgress(explain(unmet)))
-}
-
-/// For a kind whose operator always writes the condition, and has not made the Secret until it does.
-fn by_report(object: &Value, kind: &str) -> Health {
-    match by_condition(object, kind) {
-        Health::Current => {
-            first_unmet(&[(condition(object, kind, "True").is_some(), "its operator has not reported yet")])
-        }
-        unmet => unmet,
+fn by_readiness(object: &Value) -> Health {
+    match conditions(&object["status"]).find(|found| found["type"] == "Ready") {
+        Some(ready) if is_stale(object, ready) => Health::waiting(NOT_SEEN),
+        Some(ready) if ready["status"] == "False" || ready["status"] == "Unknown" => Health::InProgress(explain(ready)),
+        _ => Health::Current,
     }
 }
 
@@ -201,7 +230,11 @@ fn first_unmet(requirements: &[(bool, &str)]) -> Health {
 }
 
 fn condition<'a>(object: &'a Value, kind: &str, status: &str) -> Option<&'a Value> {
-    object["status"]["conditions"].as_array()?.iter().find(|found| found["type"] == kind && found["status"] == status)
+    conditions(&object["status"]).find(|found| found["type"] == kind && found["status"] == status)
+}
+
+fn conditions(status: &Value) -> impl Iterator<Item = &Value> {
+    status["conditions"].as_array().into_iter().flatten()
 }
 
 fn explain(condition: &Value) -> Box<str> {
@@ -219,159 +252,4 @@ fn replicas(object: &Value) -> i64 {
 
 fn count(object: &Value, field: &str) -> i64 {
     object["status"][field].as_i64().unwrap_or(0)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    /// The first letter of the health of `base` after each merge patch: current, in progress or failed.
-    #[track_caller]
-    fn assert_health(group: &str, kind: &str, base: Value, cases: &[(Value, char)]) {
-        for (patch, expected) in cases {
-            let mut object = base.clone();
-            json_patch::merge(&mut object, patch);
-            assert!(format!("{:?}", health(group, kind, &object)).starts_with(*expected), "{kind} with {patch}");
-        }
-    }
-
-    fn status(fields: Value) -> Value {
-        json!({"status": fields})
-    }
-
-    fn having(kind: &str, value: &str, reason: &str) -> Value {
-        status(json!({"conditions": [{"type": kind, "status": value, "reason": reason}]}))
-    }
-
-    #[test]
-    fn any_kind_follows_its_generation_its_deletion_and_the_standard_conditions() {
-        let cases = [
-            (json!({}), 'C'),
-            (status(json!({"observedGeneration": 1})), 'I'),
-            (json!({"metadata": {"deletionTimestamp": "2027-01-01T00:00:00Z"}}), 'I'),
-            (having("Ready", "True", ""), 'C'),
-            (having("Ready", "False", ""), 'I'),
-            (having("Ready", "Unknown", ""), 'I'),
-            (having("Reconciling", "True", ""), 'I'),
-            (having("Stalled", "True", ""), 'F'),
-            (status(json!({"conditions": "none"})), 'C'),
-            (json!({"status": 7}), 'C'),
-        ];
-        assert_health("example.com", "Widget", json!({"metadata": {"generation": 2}}), &cases);
-    }
-
-    #[test]
-    fn a_deployment_needs_every_replica_new_and_available_and_no_old_one() {
-        let conditions = json!([
-            {"type": "Available", "status": "True"},
-            {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
-        ]);
-        let base = json!({
-            "spec": {"replicas": 2, "progressDeadlineSeconds": 600},
-            "status": {
-                "replicas": 2, "updatedReplicas": 2, "readyReplicas": 2, "availableReplicas": 2, "conditions": conditions,
-            },
-        });
-        let cases = [
-            (json!({}), 'C'),
-            (json!({"status": null}), 'I'),
-            (status(json!({"replicas": 3})), 'I'),
-            (status(json!({"updatedReplicas": 1})), 'I'),
-            (status(json!({"availableReplicas": 1})), 'I'),
-            (having("Available", "True", ""), 'I'),
-            (having("Progressing", "False", "ProgressDeadlineExceeded"), 'F'),
-        ];
-        assert_health("apps", "Deployment", base, &cases);
-    }
-
-    #[test]
-    fn a_stateful_set_needs_only_the_replicas_above_its_partition_updated() {
-        let base = json!({
-            "spec": {"replicas": 3},
-            "status": {
-                "replicas": 3, "readyReplicas": 3, "currentReplicas": 2, "updatedReplicas": 1,
-                "currentRevision": "a", "updateRevision": "b",
-            },
-        });
-        let strategy = |strategy: Value| json!({"spec": {"updateStrategy": strategy}});
-        let cases = [
-            (json!({}), 'I'),
-            (strategy(json!({"rollingUpdate": {"partition": 1}})), 'I'),
-            (strategy(json!({"rollingUpdate": {"partition": 2}})), 'C'),
-            (strategy(json!({"type": "OnDelete"})), 'C'),
-            (status(json!({"currentReplicas": 3, "currentRevision": "b"})), 'C'),
-            (status(json!({"currentReplicas": 3, "currentRevision": "b", "readyReplicas": 2})), 'I'),
-        ];
-        assert_health("apps", "StatefulSet", base, &cases);
-    }
-
-    #[test]
-    fn daemon_sets_and_replica_sets_need_every_pod() {
-        let base = status(json!({
-            "observedGeneration": 1, "desiredNumberScheduled": 2, "currentNumberScheduled": 2,
-            "updatedNumberScheduled": 2, "numberAvailable": 2, "numberReady": 2,
-        }));
-        let cases =
-            [(json!({}), 'C'), (json!({"status": null}), 'I'), (status(json!({"updatedNumberScheduled": 1})), 'I')];
-        assert_health("apps", "DaemonSet", base, &cases);
-        let base =
-            status(json!({"replicas": 1, "fullyLabeledReplicas": 1, "availableReplicas": 1, "readyReplicas": 1}));
-        let cases =
-            [(json!({}), 'C'), (status(json!({"replicas": 2})), 'I'), (having("ReplicaFailure", "True", ""), 'I')];
-        assert_health("apps", "ReplicaSet", base, &cases);
-    }
-
-    #[test]
-    fn a_job_is_healthy_only_once_complete_even_while_it_is_deleted() {
-        let cases = [
-            (status(json!({"active": 1})), 'I'),
-            (having("Suspended", "True", ""), 'I'),
-            (having("Complete", "True", ""), 'C'),
-            (having("Failed", "True", ""), 'F'),
-        ];
-        assert_health("batch", "Job", json!({"metadata": {"deletionTimestamp": "2027-01-01T00:00:00Z"}}), &cases);
-    }
-
-    #[test]
-    fn a_pod_must_be_ready_or_have_succeeded() {
-        let crashing = json!([{"name": "app", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}]);
-        let cases = [
-            (json!({}), 'I'),
-            (having("Ready", "True", ""), 'C'),
-            (status(json!({"phase": "Succeeded"})), 'C'),
-            (status(json!({"phase": "Failed"})), 'F'),
-            (status(json!({"initContainerStatuses": crashing})), 'F'),
-        ];
-        assert_health("", "Pod", status(json!({"phase": "Running"})), &cases);
-    }
-
-    #[test]
-    fn a_secret_that_an_operator_makes_is_awaited() {
-        for (group, kind, sign) in
-            [("bitnami.com", "SealedSecret", "Synced"), ("external-secrets.io", "ExternalSecret", "Ready")]
-        {
-            let cases = [(json!({}), 'I'), (having(sign, "False", ""), 'I'), (having(sign, "True", ""), 'C')];
-            assert_health(group, kind, json!({}), &cases);
-        }
-    }
-
-    #[test]
-    fn claims_services_and_crds_have_their_own_signs() {
-        assert_health(
-            "",
-            "PersistentVolumeClaim",
-            json!({}),
-            &[(json!({}), 'I'), (status(json!({"phase": "Bound"})), 'C')],
-        );
-        let cases = [(json!({}), 'I'), (json!({"spec": {"clusterIP": "10.0.0.1"}}), 'C')];
-        assert_health("", "Service", json!({"spec": {"type": "LoadBalancer"}}), &cases);
-        let cases = [
-            (having("Established", "False", "Installing"), 'I'),
-            (having("Established", "True", ""), 'C'),
-            (having("NamesAccepted", "False", ""), 'F'),
-        ];
-        assert_health("apiextensions.k8s.io", "CustomResourceDefinition", json!({}), &cases);
-    }
 }
