@@ -196,12 +196,12 @@ impl KustomizationSync {
 
 /// The commit id in `main@sha1:<commit>`.
 pub fn commit_of(revision: &str) -> &str {
-    revision.rsplit_once("sha1:").map_or(revision, |(_, commit)| commit)
+    revision.rsplit_once(':').map_or(revision, |(_, commit)| commit)
 }
 
 /// `main@sha1:<commit>` as `main@<first 7 digits>`.
 pub fn short_revision(revision: &str) -> String {
-    match revision.rsplit_once("sha1:") {
+    match revision.rsplit_once("sha1:").or_else(|| revision.rsplit_once("sha256:")) {
         Some((name, commit)) => format!("{name}{}", commit.get(..7).unwrap_or(commit)),
         None => revision.into(),
     }

@@ -19,7 +19,7 @@ use crate::api::{
 pub struct Args {
     /// The name of the sync
     name: String,
-    /// The repository: https://, http://, ssh:// or user@host:path
+    /// The repository: https://, http://, ssh://, oci:// or user@host:path
     #[arg(long)]
     url: String,
     /// The branch to follow [default: the remote's HEAD]
@@ -34,6 +34,9 @@ pub struct Args {
     /// Stay at this commit
     #[arg(long, group = "ref")]
     commit: Option<String>,
+    /// Stay at this digest of an OCI artifact
+    #[arg(long, group = "ref")]
+    digest: Option<String>,
     /// The directory to build [default: .]
     #[arg(long, value_name = "DIR")]
     path: Option<String>,
@@ -95,6 +98,7 @@ fn spec(args: &Args) -> KustomizationSyncSpec {
         tag: args.tag.clone(),
         semver: args.semver.clone(),
         commit: args.commit.clone(),
+        digest: args.digest.clone(),
     };
     let mut spec = KustomizationSyncSpec::new(Source {
         url: args.url.clone(),
@@ -126,9 +130,10 @@ pub fn check(sync: &KustomizationSync) -> Result {
     let user = rest.split('/').next().and_then(|authority| authority.rsplit_once('@')).map(|(user, _)| user);
     let problem = if user.is_some_and(|user| user.contains(':')) {
         "the URL holds a password; put username and password in a Secret and name it in spec.source.secretRef"
-    } else if !(matches!(scheme, "https" | "http" | "ssh") || scheme.is_empty() && user.is_some() && rest.contains(':'))
+    } else if !(matches!(scheme, "https" | "http" | "ssh" | "oci" | "oci+http")
+        || scheme.is_empty() && user.is_some() && rest.contains(':'))
     {
-        "the URL must start with https://, http:// or ssh://, or have the form user@host:path"
+        "the URL must start with https://, http://, ssh:// or oci://, or have the form user@host:path"
     } else if !is_name(&sync.name_any()) {
         "the name of a sync has up to 63 lower-case letters and digits, with - or . between them"
     } else if sync.spec.interval.is_negative() || sync.spec.interval < std::time::Duration::from_secs(1) {

@@ -129,6 +129,7 @@ impl Host for BuildHost<'_> {
             reference: remote.reference.clone().map_or(Reference::Head, Reference::Named),
             credentials: self.credentials(&remote.url),
             submodules: remote.submodules,
+            ..Request::default()
         };
         let fetched = self.sources()?.fetch(&request, remote.timeout.min(self.time_left()));
         let revision = fetched.as_ref().map_or("", Snapshot::revision).to_owned();

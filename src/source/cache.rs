@@ -1,11 +1,17 @@
 //! The calls that others make, over everything that one process has fetched.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::charts::Charts;
 use super::git::Mirrors;
 use super::location::Location;
-use super::{Credentials, Error, Request, Snapshot};
+use super::oci::{Registries, is_oci};
+use super::scratch::Scratch;
+use super::sharing::Caller;
+use super::snapshot::Kind;
+use super::{Chart, Credentials, Error, Reference, Request, Snapshot};
 use crate::net::{self, Access, Deadline, Network, Policy};
 
 pub struct Config {
@@ -38,13 +44,18 @@ pub struct Sources {
     network: Network,
     limits: Limits,
     git: Mirrors,
+    registries: Arc<Registries>,
+    charts: Arc<Charts>,
 }
 
 impl Sources {
     pub fn open(config: Config) -> Result<Self, Error> {
         let network = Network::new(config.policy);
+        let scratch = Arc::new(Scratch::new(config.cache_dir.clone(), config.limits));
+        let registries = Arc::new(Registries::new(scratch.clone()));
+        let charts = Arc::new(Charts::new(scratch, registries.clone()));
         let git = Mirrors::open(config.cache_dir, config.limits, &network)?;
-        Ok(Self { network, limits: config.limits, git })
+        Ok(Self { network, limits: config.limits, git, registries, charts })
     }
 
     pub fn network(&self) -> &Network {
@@ -53,7 +64,24 @@ impl Sources {
 
     /// What `request` means now. If that is unchanged and still held, it is the same snapshot as before.
     pub fn fetch(&self, request: &Request, timeout: Duration) -> Result<Snapshot, Error> {
-        self.git.fetch(request, timeout).map(Snapshot::from)
+        let Request { url, reference, credentials, rights, .. } = request;
+        let caller = Caller { access: rights.access(&self.network), credentials: credentials.clone() };
+        let deadline = Deadline::after(timeout);
+        Ok(Snapshot(match reference {
+            Reference::Chart { name, version } => {
+                Kind::Chart(Chart::fetch(&self.charts, caller, url, name, version, deadline)?.into())
+            }
+            _ if is_oci(url) => Kind::Artifact(self.registries.fetch(&caller, url, reference, deadline)?.into()),
+            _ => Kind::Commit(self.git.fetch(request, timeout)?),
+        }))
+    }
+
+    /// Like [`Self::fetch`], for a request from [`Request::chart`].
+    pub fn chart(&self, request: &Request, timeout: Duration) -> Result<Arc<Chart>, Error> {
+        match self.fetch(request, timeout)?.0 {
+            Kind::Chart(chart) => Ok(chart),
+            _ => Err(Error::invalid("the request names no chart")),
+        }
     }
 
     /// The content of an HTTP or HTTPS URL.
@@ -78,6 +106,8 @@ impl Sources {
     /// Lets go of what has been idle, or takes room that is needed.
     pub fn tidy(&self) {
         self.git.tidy();
+        self.registries.tidy(self.limits.idle);
+        self.charts.tidy(self.limits.idle);
         self.network.tidy(self.limits.idle);
     }
 }

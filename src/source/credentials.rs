@@ -10,6 +10,7 @@ use url::Url;
 
 use super::Error;
 use super::location::{Location, decode};
+use super::oci::{DockerConfig, web_url};
 use crate::net::{self, Certificates};
 
 /// The default is anonymous.
@@ -24,12 +25,13 @@ struct Fields {
     identity: Option<String>,
     known_hosts: Option<String>,
     certificates: Certificates,
+    docker_config: Option<DockerConfig>,
 }
 
 impl Credentials {
     pub fn from_secret(data: &BTreeMap<String, Vec<u8>>) -> Result<Self, Error> {
         let get = |key: &str| data.get(key).map(|value| text(value)).filter(|value| !value.is_empty());
-        let client = match (get("tls.crt"), get("tls.key")) {
+        let client = match (get("tls.crt").or_else(|| get("certFile")), get("tls.key").or_else(|| get("keyFile"))) {
             (None, None) => None,
             (Some(certificate), Some(key)) => Some((certificate, key)),
             _ => return Err(Error::invalid("the Secret needs both tls.crt and tls.key, or neither")),
@@ -41,11 +43,12 @@ impl Credentials {
             identity: get("identity"),
             known_hosts: get("known_hosts"),
             certificates: Certificates { authority: get("ca.crt").or_else(|| get("caFile")), client },
+            docker_config: DockerConfig::from_secret(get)?,
         };
         if fields == Fields::default() {
             return Err(Error::invalid(
-                "the source.secretRef Secret holds no credentials; give it username and password, bearerToken, \
-                 identity and known_hosts, or ca.crt",
+                "the secretRef Secret holds no credentials; give it username and password, bearerToken, \
+                 identity and known_hosts, .dockerconfigjson, or ca.crt",
             ));
         }
         if fields.bearer_token.as_ref().is_some_and(|token| !token.chars().all(|c| c.is_ascii_graphic())) {
@@ -59,9 +62,10 @@ impl Credentials {
     }
 
     /// What to use for `other_url`, which the repository at `source_url` refers to. Another host gets only the means
-    /// to check who it is.
+    /// to check who it is, and the login that a Docker config has for it.
     pub fn for_url(&self, source_url: &str, other_url: &str) -> Self {
-        let (Ok(source), Ok(other)) = (Location::parse(source_url), Location::parse(other_url)) else {
+        let parse = |url| Location::parse(web_url(url).as_deref().unwrap_or(url));
+        let (Ok(source), Ok(other)) = (parse(source_url), parse(other_url)) else {
             return Self::default();
         };
         let host = |location: &Location| location.host_and_port().map(|(host, _)| host.to_owned());
@@ -80,6 +84,7 @@ impl Credentials {
     fn trust_only(&self) -> Self {
         Self(Arc::new(Fields {
             known_hosts: self.0.known_hosts.clone(),
+            docker_config: self.0.docker_config.clone(),
             certificates: Certificates { authority: self.0.certificates.authority.clone(), client: None },
             ..Fields::default()
         }))
@@ -110,6 +115,10 @@ impl Credentials {
 
     pub(super) fn certificates(&self) -> &Certificates {
         &self.0.certificates
+    }
+
+    pub(super) fn docker_config(&self) -> Option<&DockerConfig> {
+        self.0.docker_config.as_ref()
     }
 
     pub(super) fn username(&self) -> Option<&str> {

@@ -52,6 +52,15 @@ impl Error {
         Self::new(ErrorKind::Authentication, message)
     }
 
+    pub(super) fn cache(cause: impl Display) -> Self {
+        Self::new(ErrorKind::Cache, format!("cannot write to the cache directory: {cause}"))
+    }
+
+    /// An artifact lacks a signature, which may yet be pushed.
+    pub(super) fn unsigned(message: &str) -> Self {
+        Self { retry_after: Some(Duration::ZERO), ..Self::new(ErrorKind::Signature, message) }
+    }
+
     pub(super) fn broken_off(cause: impl Display) -> Self {
         net::Error::broken_off(cause).into()
     }
@@ -88,6 +97,7 @@ impl Error {
     /// Whether trying again can help without anyone changing anything.
     pub fn is_transient(&self) -> bool {
         matches!(self.kind, ErrorKind::Network | ErrorKind::Cache | ErrorKind::CacheFull)
+            || (self.kind == ErrorKind::Signature && self.retry_after.is_some())
     }
 
     /// How long the server asked to be left alone.

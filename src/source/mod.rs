@@ -2,20 +2,31 @@
 //!
 //! Every call blocks.
 
+mod allowance;
 mod cache;
+mod charts;
 mod credentials;
+mod digest;
 mod error;
 mod git;
 mod location;
+mod oci;
 mod request;
+mod scratch;
+mod sharing;
+mod signers;
 mod snapshot;
 
 pub use cache::{Config, Limits, Sources};
+pub use charts::Chart;
 pub use credentials::Credentials;
+pub use digest::Digest;
 pub use error::{Error, ErrorKind};
-pub use git::{ObjectId, Signers};
+pub use git::ObjectId;
 pub use location::repository_key;
-pub use request::{Reference, Request};
+pub use oci::{Origin, is_oci};
+pub use request::{Reference, Request, Rights};
+pub use signers::Signers;
 pub use snapshot::Snapshot;
 
 pub use crate::net::Policy;

@@ -69,7 +69,7 @@ impl Fixture {
     pub fn snapshot(&self) -> Snapshot {
         self.repo.commit();
         let (url, credentials) = (self.repo.url.clone(), Credentials::default());
-        self.fetch(&Request { url, reference: Reference::Head, credentials, submodules: true })
+        self.fetch(&Request { url, reference: Reference::Head, credentials, submodules: true, ..Request::default() })
     }
 
     /// Renders the work tree as a new commit. `spec` needs no source.

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
+use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
@@ -71,6 +72,13 @@ pub struct Events<'input> {
     /// Zeroed, or the last event, whose strings the caller may be borrowing.
     event: MaybeUninit<sys::yaml_event_t>,
     input: &'input [u8],
+    /// Null, or what the parser reads from in place of `input`. libyaml keeps this pointer too.
+    stream: *mut Stream<'input>,
+}
+
+struct Stream<'input> {
+    reader: &'input mut (dyn Read + 'input),
+    error: Option<io::Error>,
 }
 
 impl<'input> Events<'input> {
@@ -82,7 +90,25 @@ impl<'input> Events<'input> {
             let _ = sys::yaml_parser_initialize(parser);
             sys::yaml_parser_set_input_string(parser, input.as_ptr(), input.len() as u64);
         }
-        Self { parser, event: MaybeUninit::zeroed(), input }
+        Self { parser, event: MaybeUninit::zeroed(), input, stream: std::ptr::null_mut() }
+    }
+
+    /// Reads its input piece by piece. A fault in the encoding is reported on the first line.
+    pub fn from_reader(reader: &'input mut (dyn Read + 'input)) -> Self {
+        let parser = Box::into_raw(Box::<sys::yaml_parser_t>::new_uninit()).cast::<sys::yaml_parser_t>();
+        let stream = Box::into_raw(Box::new(Stream { reader, error: None }));
+        // SAFETY: as in `new`. `stream` is what `read_stream` expects, and is released after the parser.
+        unsafe {
+            let _ = sys::yaml_parser_initialize(parser);
+            sys::yaml_parser_set_input(parser, read_stream, stream.cast());
+        }
+        Self { parser, event: MaybeUninit::zeroed(), input: &[], stream }
+    }
+
+    /// The failure of the reader, if that is what caused the last fault.
+    pub fn take_read_error(&mut self) -> Option<io::Error> {
+        // SAFETY: the pointer is null or valid, and the parser uses it only during a call that borrows `self`.
+        unsafe { self.stream.as_mut() }?.error.take()
     }
 
     /// The next event and its line, counted from 0.
@@ -189,12 +215,31 @@ impl<'input> Events<'input> {
 
 impl Drop for Events<'_> {
     fn drop(&mut self) {
-        // SAFETY: both were set up in `new` and are released only here.
+        // SAFETY: all were set up when `self` was made and are released only here.
         unsafe {
             sys::yaml_event_delete(self.event.as_mut_ptr());
             sys::yaml_parser_delete(self.parser);
             drop(Box::from_raw(self.parser.cast::<MaybeUninit<sys::yaml_parser_t>>()));
+            if !self.stream.is_null() {
+                drop(Box::from_raw(self.stream));
+            }
         }
+    }
+}
+
+/// libyaml's read handler, which returns 1 for success.
+///
+/// # Safety
+/// `stream` points to a `Stream`, `buffer` to `size` writable bytes, and `count` to a writable number.
+unsafe fn read_stream(stream: *mut std::ffi::c_void, buffer: *mut u8, size: u64, count: *mut u64) -> i32 {
+    unsafe {
+        let stream = &mut *stream.cast::<Stream>();
+        buffer.write_bytes(0, size as usize);
+        match stream.reader.read(std::slice::from_raw_parts_mut(buffer, size as usize)) {
+            Ok(read) => *count = size.min(read as u64),
+            Err(error) => stream.error = Some(error),
+        }
+        i32::from(stream.error.is_none())
     }
 }
 

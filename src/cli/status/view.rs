@@ -127,8 +127,8 @@ fn overview(page: &mut Page, sync: &KustomizationSync, status: &KustomizationSyn
 }
 
 fn followed(reference: Option<&GitRef>) -> String {
-    let GitRef { branch, tag, semver, commit } = reference.cloned().unwrap_or_default();
-    let kinds = [("branch", branch), ("tag", tag), ("semver", semver), ("commit", commit)];
+    let GitRef { branch, tag, semver, commit, digest } = reference.cloned().unwrap_or_default();
+    let kinds = [("branch", branch), ("tag", tag), ("semver", semver), ("commit", commit), ("digest", digest)];
     kinds.into_iter().find_map(|(kind, name)| Some(format!("{kind} {}", name?))).unwrap_or_else(|| "HEAD".into())
 }
 

@@ -10,7 +10,7 @@ use crate::controller::services::namespace_of;
 use crate::engine::failure::Failure;
 use crate::engine::objects::binding_advice;
 use crate::render::{Data, Inputs};
-use crate::source::{Credentials, Reference, Request, Signers};
+use crate::source::{Credentials, Reference, Request, Rights, Signers};
 
 /// Everything that a fetch and a build need from the cluster.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +54,7 @@ impl Referenced {
                 reference: reference(source.reference.clone().unwrap_or_default()),
                 credentials: credentials.unwrap_or_default(),
                 submodules: true,
+                rights: Rights::for_source(&source.url, namespace_of(sync)),
             },
             signers: signers.as_ref().map(Signers::from_secret).transpose().map_err(|error| unusable(&error))?,
             inputs: Inputs::new(spec, keys.as_ref(), &variables).map_err(|error| unusable(&error))?,
@@ -62,12 +63,13 @@ impl Referenced {
 
     /// The same repository and credentials, at one commit.
     pub fn request_at(&self, commit: &str) -> Request {
-        Request { reference: Reference::Commit(commit.into()), ..self.request.clone() }
+        self.request.at(commit)
     }
 }
 
-fn reference(GitRef { branch, tag, semver, commit }: GitRef) -> Reference {
+fn reference(GitRef { branch, tag, semver, commit, digest }: GitRef) -> Reference {
     (commit.map(Reference::Commit))
+        .or(digest.map(Reference::Digest))
         .or(semver.map(Reference::Semver))
         .or(tag.map(Reference::Tag))
         .or(branch.map(Reference::Branch))

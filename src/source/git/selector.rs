@@ -46,9 +46,8 @@ impl Reference {
             }),
             Self::Branch(name) => names("branch", name.strip_prefix(BRANCHES).unwrap_or(name), &[BRANCHES]),
             Self::Tag(name) => names("tag", name.strip_prefix(TAGS).unwrap_or(name), &[TAGS]),
-            Self::Semver(text) => Range::parse(text).map(|range| Selector::Highest { range, text }).ok_or_else(|| {
-                Error::invalid(format!("{:?} is not a version range such as 1.x or >=1.2.0 <2.0.0", quote(text)))
-            }),
+            Self::Semver(text) => Ok(Selector::Highest { range: crate::source::request::parse_range(text)?, text }),
+            Self::Digest(_) | Self::Chart { .. } => Err(Error::invalid("ref.digest needs an oci:// URL")),
             Self::Commit(id) => ObjectId::parse(id)
                 .map(Selector::Commit)
                 .ok_or_else(|| Error::invalid(format!("commit {:?} is not an id of 40 hex digits", quote(id)))),

@@ -19,7 +19,7 @@ pub fn request(parent: &Request, gitmodules: &[u8], path: &Path, commit: ObjectI
         return Err(Error::new(ErrorKind::Refused, "a remote repository may not name a file:// URL or a local path"));
     }
     let credentials = parent.credentials.for_url(&parent.url, &url);
-    Ok(Request { url, reference: Reference::Commit(commit.to_string()), credentials, submodules: true })
+    Ok(Request { url, reference: Reference::Commit(commit.to_string()), credentials, ..parent.clone() })
 }
 
 fn find_url(gitmodules: &str, wanted: &Path) -> Option<String> {

@@ -1,0 +1,327 @@
+//! Finds the wanted version of a chart, and pulls it once for all who share the right to it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::Wanted;
+use super::cache::{Cache, Key};
+use super::index::{Index, Release, locate};
+use super::version::{choose, is_version};
+use crate::net::{Deadline, Request};
+use crate::source::error::quote;
+use crate::source::location::Location;
+use crate::source::oci::{self, Address, CHART_LAYER, Registries, Repository};
+use crate::source::scratch::Scratch;
+use crate::source::sharing::{Caller, Poll, Slots, take_turn};
+use crate::source::{Digest, Error, ErrorKind};
+
+/// All chart repositories of one process.
+pub struct Charts {
+    scratch: Arc<Scratch>,
+    registries: Arc<Registries>,
+    cache: Cache,
+    indexes: Slots<(Caller, Url), Poll<Index>>,
+    polls: Slots<(Identity, Wanted), Poll<Pulled>>,
+    /// Held while a version of the chart is downloaded or verified, so that other callers wait for that.
+    turns: Slots<Identity, Mutex<()>>,
+}
+
+/// A chart in all its versions, as one caller sees it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Identity {
+    caller: Caller,
+    home: Home,
+    pub name: String,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Home {
+    Repository(Url),
+    Registry(Address),
+}
+
+/// What is known of a chart whose archive is in the cache.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Pulled {
+    pub version: String,
+    /// That of the manifest in a registry, and that of the archive otherwise.
+    pub digest: Digest,
+    archive: Digest,
+    /// The `oci://` URL that it came from.
+    registry: Option<String>,
+}
+
+/// A version that a server offers.
+enum Offer {
+    File { version: String, url: Url, digest: Option<Digest> },
+    Manifest { version: Option<String>, address: Address, digest: Digest },
+}
+
+impl Identity {
+    pub fn new(caller: Caller, repository: &str, name: &str) -> Result<Self, Error> {
+        if name.is_empty() {
+            return Err(Error::invalid("the chart has no name"));
+        }
+        let home = if oci::is_oci(repository) {
+            Home::Registry(Address::parse(&format!("{}/{name}", repository.trim().trim_end_matches('/')))?)
+        } else if let Location::Http(mut url) = Location::parse_public(repository)? {
+            let path = url.path().trim_end_matches('/').to_owned();
+            url.set_path(&path);
+            Home::Repository(url)
+        } else {
+            return Err(Error::invalid("a chart repository's URL must start with https://, http:// or oci://"));
+        };
+        Ok(Self { caller, home, name: name.into() })
+    }
+
+    /// The caller, with no more of their credentials than a server that the index names may have.
+    fn caller_at(&self, url: &str) -> Caller {
+        match &self.home {
+            Home::Repository(home) => {
+                Caller { credentials: self.caller.credentials.for_url(home.as_str(), url), ..self.caller.clone() }
+            }
+            Home::Registry(_) => self.caller.clone(),
+        }
+    }
+
+    fn context(&self, error: Error) -> Error {
+        error.context(match &self.home {
+            Home::Repository(url) => {
+                format!("cannot pull chart {} from {}", quote(&self.name), Location::Http(url.clone()))
+            }
+            Home::Registry(address) => format!("cannot pull chart {address}"),
+        })
+    }
+
+    /// `label` is a version or a digest.
+    fn record_key(&self, label: &str) -> Key {
+        Key::of(("record", self, label))
+    }
+
+    fn archive_key(&self, archive: Digest) -> Key {
+        Key::of(("archive", self, archive))
+    }
+}
+
+impl Charts {
+    pub fn new(scratch: Arc<Scratch>, registries: Arc<Registries>) -> Self {
+        let cache = Cache::new(scratch.root.join("chart-archives"), scratch.limits.charts());
+        Self { scratch, registries, cache, indexes: Slots::default(), polls: Slots::default(), turns: Slots::default() }
+    }
+
+    pub fn tidy(&self, idle: Duration) {
+        self.indexes.tidy(idle);
+        self.polls.tidy(Duration::ZERO);
+        self.turns.tidy(Duration::ZERO);
+    }
+
+    /// A pinned version that the cache has needs no network.
+    pub(super) fn resolve(&self, chart: &Identity, wanted: &Wanted, deadline: Deadline) -> Result<Pulled, Error> {
+        let label = match wanted {
+            Wanted::Exact(version) => Some(version.clone()),
+            Wanted::Revision { digest, .. } => Some(digest.to_string()),
+            Wanted::Range(_) => None,
+        };
+        let pinned = || self.cached(chart, label.as_ref()?);
+        if let Some(pulled) = pinned() {
+            return Ok(pulled);
+        }
+        let ask = |_: Option<&Pulled>| {
+            if let Some(pulled) = pinned() {
+                return Ok(pulled);
+            }
+            let pulled = self.pull(chart, &self.find(chart, wanted, deadline)?, deadline)?;
+            match wanted {
+                Wanted::Exact(version) => self.record(chart, version, &pulled)?,
+                Wanted::Revision { digest, .. } if *digest != pulled.digest => return Err(gone(*digest)),
+                _ => {}
+            }
+            Ok(pulled)
+        };
+        self.polls
+            .get((chart.clone(), wanted.clone()), Poll::default)
+            .get(deadline, ask)
+            .map_err(|error| chart.context(error))
+    }
+
+    /// The bytes of the archive, pulled again if the cache has lost or damaged them.
+    pub(super) fn archive(&self, chart: &Identity, pulled: &Pulled, deadline: Deadline) -> Result<Vec<u8>, Error> {
+        let key = chart.archive_key(pulled.archive);
+        let read = || self.cache.read(&key).filter(|bytes| Digest::of(bytes) == pulled.archive);
+        if let Some(bytes) = read() {
+            return Ok(bytes);
+        }
+        self.cache.remove(&key);
+        self.resolve(
+            chart,
+            &Wanted::Revision { version: Some(pulled.version.clone()), digest: pulled.digest },
+            deadline,
+        )?;
+        read().ok_or_else(|| chart.context(Error::new(ErrorKind::CacheFull, "the cache has no room for it")))
+    }
+
+    /// The verdict is kept beside the chart, so that a pinned version needs no network for it either.
+    pub(super) fn verify(
+        &self,
+        chart: &Identity,
+        pulled: &Pulled,
+        keys: &[oci::Key],
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        let Some(registry) = &pulled.registry else {
+            let message =
+                "only a chart in an OCI registry can have a cosign signature; use an oci:// repo or remove verify";
+            return Err(Error::new(ErrorKind::Signature, message));
+        };
+        let verdict = Key::of(("verified", chart, pulled.digest, pulled.archive, keys));
+        if self.cache.touch(&verdict) {
+            return Ok(());
+        }
+        let turn = self.turns.get(chart.clone(), Mutex::default);
+        let _turn = take_turn(&turn, deadline)?;
+        if !self.cache.touch(&verdict) {
+            oci::verify(&self.repository(chart, &Address::parse(registry)?), pulled.digest, keys, deadline)?;
+            self.cache.write(&verdict, b"")?;
+        }
+        Ok(())
+    }
+
+    fn repository(&self, chart: &Identity, address: &Address) -> Arc<Repository> {
+        self.registries.repository(&chart.caller_at(&address.to_string()), address)
+    }
+
+    fn cached(&self, chart: &Identity, label: &str) -> Option<Pulled> {
+        let pulled: Pulled = serde_json::from_slice(&self.cache.read(&chart.record_key(label))?).ok()?;
+        self.cache.touch(&chart.archive_key(pulled.archive)).then_some(pulled)
+    }
+
+    fn record(&self, chart: &Identity, label: &str, pulled: &Pulled) -> Result<(), Error> {
+        self.cache.write(&chart.record_key(label), &serde_json::to_vec(pulled).map_err(Error::cache)?)
+    }
+
+    fn find(&self, chart: &Identity, wanted: &Wanted, deadline: Deadline) -> Result<Offer, Error> {
+        let url = match &chart.home {
+            Home::Registry(address) => return find_tag(&self.repository(chart, address), wanted, deadline),
+            Home::Repository(url) => url,
+        };
+        let poll = self.indexes.get((chart.caller.clone(), url.clone()), Poll::default);
+        let index = poll.get(deadline, |last| Index::fetch(&chart.caller, url, last, &self.scratch, deadline))?;
+        let release = find_release(&index, &chart.name, wanted)?;
+        let version = release.version.to_string();
+        if !oci::is_oci(&release.url) {
+            return Ok(Offer::File { version, url: locate(url, &release.url)?, digest: release.digest });
+        }
+        let (address, suffix) = Address::parse_tagged(&release.url)?;
+        let digest = match suffix.as_deref().and_then(Digest::parse) {
+            Some(digest) => digest,
+            None => self
+                .repository(chart, &address)
+                .resolve(&suffix.as_ref().unwrap_or(&version).replace('+', "_"), deadline)?,
+        };
+        Ok(Offer::Manifest { version: Some(version), address, digest })
+    }
+
+    fn pull(&self, chart: &Identity, offer: &Offer, deadline: Deadline) -> Result<Pulled, Error> {
+        let cached = || {
+            let (label, version) = match offer {
+                Offer::File { version, digest, .. } => (digest.map_or(version.clone(), String::from), Some(version)),
+                Offer::Manifest { version, digest, .. } => (digest.to_string(), version.as_ref()),
+            };
+            let pulled = self.cached(chart, &label)?;
+            Some(Pulled { version: version.unwrap_or(&pulled.version).clone(), ..pulled })
+        };
+        if let Some(pulled) = cached() {
+            return Ok(pulled);
+        }
+        let turn = self.turns.get(chart.clone(), Mutex::default);
+        let _turn = take_turn(&turn, deadline)?;
+        if let Some(pulled) = cached() {
+            return Ok(pulled);
+        }
+        let mut file = self.cache.draft()?;
+        let pulled = self.download(chart, offer, file.as_file_mut(), deadline)?;
+        self.cache.keep(&chart.archive_key(pulled.archive), file)?;
+        self.record(chart, &pulled.digest.to_string(), &pulled)?;
+        // A version that is pinned already stays what it was, whatever a range or a digest finds under its name.
+        let is_listed = !matches!(offer, Offer::Manifest { version: None, .. });
+        if is_listed && self.cached(chart, &pulled.version).is_none() {
+            self.record(chart, &pulled.version, &pulled)?;
+        }
+        self.cache.evict().map_err(Error::cache)?;
+        Ok(pulled)
+    }
+
+    fn download(
+        &self,
+        chart: &Identity,
+        offer: &Offer,
+        file: &mut std::fs::File,
+        deadline: Deadline,
+    ) -> Result<Pulled, Error> {
+        let limit = self.scratch.limits.download;
+        match offer {
+            Offer::File { version, url, digest } => {
+                let caller = chart.caller_at(url.as_str());
+                let response = caller.access.send(caller.sign(Request::get(url.clone())), deadline)?;
+                let (archive, _) = Digest::copy(response.success("chart's archive")?.reader("chart", limit), &*file)?;
+                archive.must_be(digest.unwrap_or(archive), "archive")?;
+                if !oci::is_gzip(file) {
+                    return Err(Error::invalid("the chart's URL in index.yaml does not lead to an archive"));
+                }
+                Ok(Pulled { version: version.clone(), digest: archive, archive, registry: None })
+            }
+            Offer::Manifest { version, address, digest } => {
+                let repository = self.repository(chart, address);
+                let manifest = repository.manifest(*digest, deadline)?;
+                let layer = manifest.layers().iter().find(|layer| CHART_LAYER.contains(&layer.media_type.as_str()));
+                let layer =
+                    layer.ok_or_else(|| Error::invalid("the artifact is not a chart; push it with helm push"))?;
+                repository.layer(layer, limit, file, deadline)?;
+                let stated = manifest.annotation("org.opencontainers.image.version").filter(|text| is_version(text));
+                let version = version.as_deref().or(stated).unwrap_or_default().to_owned();
+                Ok(Pulled { version, digest: *digest, archive: layer.digest, registry: Some(address.to_string()) })
+            }
+        }
+    }
+}
+
+fn find_release<'a>(index: &'a Index, name: &str, wanted: &Wanted) -> Result<&'a Release, Error> {
+    let missing = || Error::new(ErrorKind::NotFound, "the repository's index.yaml does not list it");
+    let releases = index.releases(name).ok_or_else(missing)?;
+    match wanted {
+        Wanted::Exact(text) | Wanted::Range(text) | Wanted::Revision { version: Some(text), .. } => {
+            choose(text, releases, |release| &release.version)
+        }
+        Wanted::Revision { version: None, digest } => {
+            releases.iter().find(|release| release.digest == Some(*digest)).ok_or_else(|| gone(*digest))
+        }
+    }
+}
+
+fn find_tag(repository: &Repository, wanted: &Wanted, deadline: Deadline) -> Result<Offer, Error> {
+    let offer = |version: Option<&String>, digest| Offer::Manifest {
+        version: version.cloned(),
+        address: repository.address.clone(),
+        digest,
+    };
+    let tagged = |version: &String| Ok(offer(Some(version), repository.resolve(&version.replace('+', "_"), deadline)?));
+    let text = match wanted {
+        Wanted::Revision { version, digest } => return Ok(offer(version.as_ref(), *digest)),
+        Wanted::Range(text) => text,
+        Wanted::Exact(version) => match tagged(version) {
+            // The tag may have a `v` or build metadata.
+            Err::<_, Error>(error) if error.kind() == ErrorKind::NotFound => version,
+            outcome => return outcome,
+        },
+    };
+    let versions: Vec<String> = repository.version_tags(deadline)?.iter().map(|tag| tag.replace('_', "+")).collect();
+    tagged(choose(text, &versions, String::as_str)?)
+}
+
+fn gone(digest: Digest) -> Error {
+    Error::new(ErrorKind::NotFound, format!("the repository does not have it with the digest {digest}"))
+}
