@@ -62,7 +62,7 @@ impl Endpoint {
     }
 }
 
-fn proofs(token: &str) -> [(&'static str, String); 7] {
+fn proofs(token: &str) -> [(&'static str, String); 9] {
     let digest = sign(token, BODY);
     [
         ("X-Hub-Signature-256", format!("sha256={digest}")),
@@ -72,6 +72,8 @@ fn proofs(token: &str) -> [(&'static str, String); 7] {
         ("X-Signature", format!("sha256={digest}")),
         ("X-Gitlab-Token", token.into()),
         ("Authorization", format!("Bearer {token}")),
+        ("Authorization", format!("Basic {}", BASE64_STANDARD.encode(format!("anyone:{token}")))),
+        ("Authorization", format!("basic {}", BASE64_STANDARD.encode(format!("{token}:")))),
     ]
 }
 
@@ -88,6 +90,18 @@ fn each_providers_proof_is_accepted_with_the_right_token_only() {
     assert_eq!(endpoint.post("team/app", &[(name, &value)], "{}").0, 401);
     assert_eq!(endpoint.post("team/app", &[(name, &value[..15])], BODY).0, 401);
     assert!(endpoint.post("team/app", &[], BODY).1.contains("no token or signature"));
+}
+
+#[test]
+fn a_form_is_signed_whole_by_github_and_by_its_payload_by_gitea() {
+    let endpoint = Endpoint::with_token("right");
+    let payload = r#"{"message": "1 + 1 = 100% & é"}"#;
+    let form = url::form_urlencoded::Serializer::new(String::new()).append_pair("payload", payload).finish();
+    for (token, signed, code) in [("right", payload, 202), ("right", &form, 202), ("wrong", payload, 401)] {
+        let digest = sign(token, signed);
+        let headers = [("Content-Type", "application/x-www-form-urlencoded"), ("X-Gitea-Signature", &digest)];
+        assert_eq!(endpoint.post("team/app", &headers, &form).0, code);
+    }
 }
 
 #[test]
