@@ -10,6 +10,14 @@ use kusync::source::{Credentials, Error, ErrorKind, Reference, Request, Snapshot
 use crate::fixtures::{Client, SshHost, SshKey, TIMEOUT, assert_fails, noise, read, request, secret};
 use crate::support::{Repo, run, tool};
 
+/// The 2,048-bit prime of RFC 3526.
+const GROUP_14: &str = "\
+    FFFFFFFFFFFFFFFFC90FDAA22168C234C4C6628B80DC1CD129024E088A67CC74020BBEA63B139B22514A08798E3404DDEF9519B3\
+    CD3A431B302B0A6DF25F14374FE1356D6D51C245E485B576625E7EC6F44C42E9A637ED6B0BFF5CB6F406B7EDEE386BFB5A899FA5\
+    AE9F24117C4B1FE649286651ECE45B3DC2007CB8A163BF0598DA48361C55D39A69163FA8FD24CF5F83655D23DCA3AD961C62F356\
+    208552BB9ED529077096966D670C354E4ABC9804F1746C08CA18217C32905E462E36CE3BE39E772C180E86039B2783A2EC07A28F\
+    B5C55DF06F4C52C9DE2BCBF6955817183995497CEA956AE515D2261898FA051015728E5A8AACAA68FFFFFFFFFFFFFFFF";
+
 struct Setup {
     host: SshHost,
     repo: Repo,
@@ -38,6 +46,26 @@ impl Setup {
     fn with_key(&self, private: &str, password: &str) -> Result<Snapshot, Error> {
         let data = [("identity", private), ("password", password), ("known_hosts", &self.host.known_hosts())];
         self.client.head_with(&self.repo.url, &data)
+    }
+}
+
+#[test]
+fn a_server_with_one_key_exchange_or_cipher_is_reached() {
+    let setup = Setup::new("");
+    let moduli = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&moduli, format!("20260101000000 2 6 100 2047 2 {GROUP_14}\n")).unwrap();
+    for settings in [
+        "KexAlgorithms ecdh-sha2-nistp256\nCiphers aes128-gcm@openssh.com",
+        "KexAlgorithms ecdh-sha2-nistp384",
+        "KexAlgorithms ecdh-sha2-nistp521",
+        "KexAlgorithms diffie-hellman-group16-sha512",
+        "KexAlgorithms sntrup761x25519-sha512@openssh.com",
+        "KexAlgorithms mlkem768x25519-sha256",
+        &format!("KexAlgorithms diffie-hellman-group-exchange-sha256\nModuliFile {}", moduli.path().display()),
+    ] {
+        setup.host.configure(settings);
+        let snapshot = setup.knowing(&setup.host.known_hosts()).unwrap_or_else(|error| panic!("{settings}: {error}"));
+        assert_eq!((read(&snapshot, "/a").as_str(), setup.host.disconnect()), ("one", 1));
     }
 }
 

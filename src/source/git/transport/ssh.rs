@@ -6,9 +6,9 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use russh::client::{Config, Handle, Handler, Msg};
+use russh::client::{Config, GexParams, Handle, Handler, Msg};
 use russh::keys::{Algorithm, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKeyOrCertificate};
-use russh::{Channel, ChannelMsg, Preferred};
+use russh::{Channel, ChannelMsg, Preferred, cipher, kex};
 use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
 
@@ -21,6 +21,9 @@ use crate::source::location::{SSH_PORT, SshAddress};
 use crate::source::{Credentials, Error};
 
 const COMPLAINT_LIMIT: usize = 4096;
+/// Offered after russh's own, for servers that a FIPS profile or a hardening guide has narrowed down.
+const MORE_KEY_EXCHANGES: [kex::Name; 5] =
+    [kex::ECDH_SHA2_NISTP256, kex::ECDH_SHA2_NISTP384, kex::ECDH_SHA2_NISTP521, kex::DH_G16_SHA512, kex::DH_G18_SHA512];
 
 /// Sessions run on a thread of their own, since our callers block and may have no runtime.
 static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
@@ -103,6 +106,10 @@ async fn shake_hands(stream: TcpStream, known: Arc<KnownHost>) -> Result<Handle<
     let supported = Preferred::DEFAULT.key.iter().filter(|kind| **kind != Algorithm::Rsa { hash: None }).cloned();
     let supported: Vec<_> = supported.collect();
     let mut config = Config::default();
+    config.preferred.kex = [&*Preferred::DEFAULT.kex, &MORE_KEY_EXCHANGES].concat().into();
+    config.preferred.cipher = [&*Preferred::DEFAULT.cipher, &[cipher::AES_128_GCM]].concat().into();
+    // OpenSSH's own bounds.
+    config.gex = GexParams::new(2048, 3072, 8192).map_err(Error::broken_off)?;
     config.preferred.key = supported.iter().filter(|kind| known.has_key_for(kind)).cloned().collect();
     if known.has_authority() {
         config.preferred.host_key_certificates = supported.into();
