@@ -45,6 +45,7 @@ spec:
             - --metrics-addr=0.0.0.0:8080
             - --webhook-addr=0.0.0.0:9292
             - --cache-dir=/cache
+            - --cache-size=4Gi
             - --log-format=json
           env:
             - name: POD_NAMESPACE

@@ -16,6 +16,8 @@ shards: []
 enableHelm: false
 # The only hosts that syncs may fetch from. The default is any.
 allowedHosts: []
+# Hosts at loopback or private addresses that syncs outside this namespace may use. Git servers need no entry.
+privateHosts: []
 # Use "[::]" on an IPv6 cluster.
 listenAddress: 0.0.0.0
 log:
@@ -39,7 +41,7 @@ resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 512Mi}
 cache:
-  # For the git mirrors.
+  # The volume for git mirrors. The controller keeps within it.
   sizeLimit: 4Gi
 
 # For git and remote bases.

@@ -33,6 +33,9 @@ pub struct Args {
     /// Where to keep git mirrors and Helm charts [default: a temporary directory]
     #[arg(long, value_name = "DIR")]
     cache_dir: Option<PathBuf>,
+    /// The room in that directory, such as 4Gi or 500M
+    #[arg(long, default_value = "4Gi", value_name = "SIZE", value_parser = size)]
+    cache_size: u64,
     /// Reconcile only while holding a Lease, so that replicas can stand by
     #[arg(long)]
     leader_elect: bool,
@@ -71,7 +74,7 @@ pub fn run(args: Args) -> Result {
     let cache_dir = args.cache_dir.or(scratch.as_ref().map(|scratch| scratch.path().into())).unwrap_or_default();
     let helm = args.enable_helm.then(|| Helm::new("helm", Some(cache_dir.join("charts"))));
     let policy = Policy::controller(args.allowed_hosts).with_tenants(&args.namespace, args.private_hosts);
-    let sources = Sources::open(Config { cache_dir, policy, limits: Limits::default() })?;
+    let sources = Sources::open(Config { cache_dir, policy, limits: Limits::for_volume(args.cache_size) })?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build()?;
     let ended = runtime.block_on(async {
         let settings = Settings {
@@ -124,6 +127,20 @@ fn address(text: &str) -> std::result::Result<SocketAddr, String> {
     let full =
         if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.replacen("localhost:", "127.0.0.1:", 1) };
     full.parse().map_err(|_| "expected IP:PORT or :PORT".into())
+}
+
+/// A whole number of bytes, with one of Kubernetes' suffixes.
+fn size(text: &str) -> std::result::Result<u64, String> {
+    let units = [
+        ("Mi", 1 << 20),
+        ("Gi", 1 << 30),
+        ("Ti", 1 << 40),
+        ("M", 1_000_000),
+        ("G", 1_000_000_000),
+        ("T", 1_000_000_000_000),
+    ];
+    let bytes = |(suffix, unit): (&str, u64)| text.strip_suffix(suffix)?.parse::<u64>().ok()?.checked_mul(unit);
+    units.into_iter().find_map(bytes).filter(|&bytes| bytes > 0).ok_or("expected a size such as 4Gi or 500M".into())
 }
 
 /// The name goes into a label selector and the name of a Lease.

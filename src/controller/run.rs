@@ -246,7 +246,12 @@ impl Runtime {
             self.polls.tidy();
             self.services.builds.tidy(|id| self.handles(id));
             let sources = self.services.builds.sources.clone();
-            let _ = tokio::task::spawn_blocking(move || sources.tidy()).await;
+            let syncs = self.services.syncs.state();
+            let tidy = move || {
+                sources.keep(syncs.iter().filter_map(|sync| super::services::applied_commit(sync)));
+                sources.tidy();
+            };
+            let _ = tokio::task::spawn_blocking(tidy).await;
         }
     }
 }

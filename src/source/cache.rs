@@ -15,7 +15,7 @@ use super::{Chart, Credentials, Error, Reference, Request, Snapshot};
 use crate::net::{self, Access, Deadline, Network, Policy};
 
 pub struct Config {
-    /// Mirrors are made in here, and do not outlive the process. Several processes may share it.
+    /// Mirrors are made in here, and a later process takes them over. Several processes may share it.
     pub cache_dir: PathBuf,
     pub policy: Policy,
     pub limits: Limits,
@@ -29,13 +29,29 @@ pub struct Limits {
     pub cache: u64,
     /// Bytes of one downloaded file.
     pub download: u64,
-    /// How long a mirror that nothing uses is kept.
+    /// How long a connection, artifact or chart that nothing uses is kept.
     pub idle: Duration,
+    /// How long a mirror that nothing uses is kept, if there is room.
+    pub unused: Duration,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { repository: 1 << 30, cache: 3 << 30, download: 64 << 20, idle: Duration::from_secs(60 * 60) }
+        Self {
+            repository: 1 << 30,
+            cache: 3 << 30,
+            download: 64 << 20,
+            idle: Duration::from_hours(1),
+            unused: Duration::from_hours(7 * 24),
+        }
+    }
+}
+
+impl Limits {
+    /// For a cache volume of `bytes`. A quarter is left for indexes and charts, since an overfull one evicts the Pod.
+    pub fn for_volume(bytes: u64) -> Self {
+        let usual = Self::default();
+        Self { cache: bytes / 4 * 3, repository: usual.repository.max(bytes / 4), ..usual }
     }
 }
 
@@ -92,15 +108,16 @@ impl Sources {
         credentials: &Credentials,
         timeout: Duration,
     ) -> Result<Vec<u8>, Error> {
-        let location = Location::parse_public(url)?;
-        let download = || {
-            let Location::Http(url) = &location else {
-                return Err(net::Error::invalid("only https:// and http:// URLs can be downloaded"));
-            };
-            let response = access.send(credentials.sign(net::Request::get(url.clone())), Deadline::after(timeout))?;
-            response.success("file")?.bytes("file", self.limits.download)
+        let Location::Http(url) = Location::parse_public(url)? else {
+            return Err(Error::invalid("only https:// and http:// URLs can be downloaded"));
         };
-        Ok(download().map_err(|error| error.context(format!("cannot download {location}")))?)
+        let response = access.send(credentials.sign(net::Request::get(url)), Deadline::after(timeout))?;
+        Ok(response.success("file")?.bytes("file", self.limits.download)?)
+    }
+
+    /// Names the commits that syncs have last applied, which the cache gives up last. Other ids are passed over.
+    pub fn keep<'a>(&self, commits: impl IntoIterator<Item = &'a str>) {
+        self.git.keep(&commits.into_iter().filter_map(super::ObjectId::parse).collect());
     }
 
     /// Lets go of what has been idle, or takes room that is needed.

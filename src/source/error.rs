@@ -33,11 +33,13 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     retry_after: Option<Duration>,
+    /// Whether a git server reported it in the protocol.
+    from_server: bool,
 }
 
 impl Error {
     pub(super) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+        Self { kind, message: message.into(), retry_after: None, from_server: false }
     }
 
     pub(super) fn invalid(message: impl Into<String>) -> Self {
@@ -83,7 +85,16 @@ impl Error {
         } else {
             ErrorKind::Network
         };
-        Self::new(kind, format!("the server says: {words}"))
+        Self { from_server: true, ..Self::new(kind, format!("the server says: {words}")) }
+    }
+
+    /// Whether the server got the request and turned it down, in git's words or with an HTTP status.
+    pub(super) fn is_refusal(&self) -> bool {
+        self.from_server || matches!(self.kind, ErrorKind::Invalid | ErrorKind::NotFound | ErrorKind::Authentication)
+    }
+
+    pub(super) fn with_retry_after(self, pause: Duration) -> Self {
+        Self { retry_after: Some(pause), ..self }
     }
 
     pub(super) fn context(self, doing: impl Display) -> Self {
@@ -116,7 +127,7 @@ impl From<net::Error> for Error {
             net::ErrorKind::TooLarge => ErrorKind::TooLarge,
             net::ErrorKind::Network => ErrorKind::Network,
         };
-        Self { kind, message: error.to_string(), retry_after: error.retry_after() }
+        Self { retry_after: error.retry_after(), ..Self::new(kind, error.to_string()) }
     }
 }
 

@@ -5,8 +5,7 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Error, ErrorKind};
-use crate::net::Access;
+use super::Error;
 
 pub const SSH_PORT: u16 = 22;
 
@@ -97,18 +96,6 @@ impl Location {
             Self::Http(url) => Some((url.host_str()?.trim_matches(['[', ']']), url.port_or_known_default()?)),
             Self::Ssh(address) => Some((&address.host, address.port.unwrap_or(SSH_PORT))),
             Self::Local(_) => None,
-        }
-    }
-
-    /// Checks the name. Transports check the addresses and redirects that it leads to.
-    pub fn check(&self, access: &Access) -> Result<(), Error> {
-        match self.host_and_port() {
-            Some((host, port)) => Ok(access.check_host(host, port)?),
-            None if access.is_local() => Ok(()),
-            None => Err(Error::new(
-                ErrorKind::Refused,
-                "the controller does not read file:// URLs or local paths; use https:// or ssh://",
-            )),
         }
     }
 

@@ -22,7 +22,7 @@ pub use charts::Chart;
 pub use credentials::Credentials;
 pub use digest::Digest;
 pub use error::{Error, ErrorKind};
-pub use git::ObjectId;
+pub use git::{CommitInfo, ObjectId};
 pub use location::repository_key;
 pub use oci::{Origin, is_oci};
 pub use request::{Reference, Request, Rights};

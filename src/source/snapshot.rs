@@ -7,7 +7,7 @@ use std::{fmt, io};
 use kustomize::{Entry, Files};
 
 use super::oci::Artifact;
-use super::{Chart, Error, Origin, Signers, git};
+use super::{Chart, CommitInfo, Error, Origin, Signers, git};
 
 /// Cheap to clone, and readable for as long as it is held.
 #[derive(Clone)]
@@ -46,6 +46,11 @@ impl Snapshot {
             Kind::Artifact(artifact) => artifact.contents.tree.digest(path).map(String::from),
             Kind::Chart(chart) => chart.resolve(path).ok().map(|_| chart.digest().into()),
         }
+    }
+
+    /// The author, subject and time, if this is a git commit that can be read.
+    pub fn commit_info(&self) -> Option<CommitInfo> {
+        if let Kind::Commit(commit) = &self.0 { commit.commit_info().ok() } else { None }
     }
 
     /// The chart, if that is what was asked for.

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use kustomize::Files;
-use kusync::source::{Config, Credentials, ErrorKind, Limits, Policy, Request, Sources};
+use kusync::source::{Config, Credentials, ErrorKind, Limits, Policy, Reference, Request, Sources};
 
 use crate::fixtures::{Authority, Client, Fault, HttpHost, assert_fails, noise, read, request, secret};
 use crate::support::{Repo, eventually};
@@ -47,6 +47,39 @@ fn each_fault_of_a_server_is_named_and_leaves_nothing_behind() {
     assert_eq!(read(&client.head(&repo.url).unwrap(), "/a"), "one");
     let [mirror] = &client.mirrors()[..] else { panic!("{:?}", client.mirrors()) };
     assert_eq!(fs::read_dir(mirror.join("pack")).unwrap().count(), 2);
+}
+
+#[test]
+fn a_server_that_asks_for_a_pause_is_left_alone_by_every_ref() {
+    let (host, client) = (HttpHost::plain(), Client::controller());
+    let repo = filled(&host, 1);
+    let commit = client.head(&repo.url).unwrap().commit();
+    host.take_seen();
+    host.fail(Some(Fault::RetryAfter(900)));
+    assert_eq!(client.head(&repo.url).unwrap_err().retry_after(), Some(Duration::from_secs(900)));
+    assert!(client.get(&repo.url, Reference::Branch("main".into())).unwrap_err().retry_after().is_some());
+    assert!(client.get(&repo.url, Reference::Commit(commit)).is_ok());
+    assert_eq!(host.take_seen().len(), 1);
+
+    let brief = filled(&host, 2);
+    host.fail(Some(Fault::RetryAfter(1)));
+    assert!(client.head(&brief.url).is_err());
+    host.fail(None);
+    eventually("the pause to end", || client.head(&brief.url).is_ok());
+}
+
+#[test]
+fn a_pack_that_is_cut_short_under_a_reader_is_fetched_again() {
+    let (host, client) = (HttpHost::plain(), Client::controller());
+    let repo = filled(&host, 1);
+    for (extension, length) in [("pack", 0), ("pack", 5000), ("idx", 0), ("idx", 100)] {
+        let snapshot = client.head(&repo.url).unwrap();
+        read(&snapshot, "/noise");
+        let file = fs::File::options().write(true).open(client.packs()[0].with_extension(extension));
+        file.unwrap().set_len(length).unwrap();
+        assert!(snapshot.read(Path::new("/noise"), u64::MAX).is_err() && snapshot.is_damaged());
+    }
+    assert_eq!(read(&client.head(&repo.url).unwrap(), "/noise"), noise(1, 100_000));
 }
 
 #[test]
@@ -160,8 +193,8 @@ fn a_full_cache_gives_up_the_mirrors_that_nothing_holds() {
 fn tidying_drops_idle_mirrors_once_no_snapshot_is_held() {
     let host = HttpHost::plain();
     let url = filled(&host, 1).url;
-    for (idle, left) in [(Duration::ZERO, 0), (Duration::from_secs(3600), 1)] {
-        let client = limited(Limits { idle, ..Limits::default() });
+    for (unused, left) in [(Duration::ZERO, 0), (Duration::from_secs(3600), 1)] {
+        let client = limited(Limits { unused, ..Limits::default() });
         let snapshot = client.head(&url).unwrap();
         client.tidy();
         assert_eq!(read(&snapshot, "/a"), "one");

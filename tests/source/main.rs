@@ -3,11 +3,13 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod cache;
 mod charts;
 mod faults;
 mod files;
 pub mod fixtures;
 mod https;
+mod net;
 mod refs;
 mod signatures;
 mod ssh;

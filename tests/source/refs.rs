@@ -150,7 +150,7 @@ fn a_poll_without_news_is_one_request_on_the_same_connection() {
 #[test]
 fn neither_history_nor_unchanged_content_is_transferred() {
     in_both_versions(|host, repo, client| {
-        let packed = || host.take_seen().iter().filter_map(|seen| seen.pack).sum::<usize>();
+        let packed = || host.take_pack_bytes();
         repo.write("gone", noise(1, 400_000)).commit();
         repo.remove("gone").write("edited", noise(2, 40_000)).write("same", noise(3, 40_000)).commit();
         client.head(&repo.url).unwrap();
@@ -164,18 +164,68 @@ fn neither_history_nor_unchanged_content_is_transferred() {
 }
 
 #[test]
-fn many_pushes_do_not_pile_up_and_old_snapshots_stay_readable() {
+fn dates_are_versions_and_the_newest_commit_wins_among_equal_versions() {
+    in_both_versions(|host, repo, client| {
+        let release = |tag: &str, seconds: u32| {
+            repo.write("version", tag).git(&["add", "."]);
+            let tree = repo.git(&["write-tree"]);
+            let person = format!("Ann Lee <ann@example.com> {seconds} +0000");
+            let commit = format!("tree {}\nauthor {person}\ncommitter {person}\n\nRelease {tag}\n\nWhy\n", tree.trim());
+            repo.write(".git/draft", commit);
+            let id = repo.git(&["hash-object", "-w", "-t", "commit", ".git/draft"]);
+            repo.git(&["tag", "--message=Release", tag, id.trim()]);
+        };
+        let highest = |range: &str| client.get(&repo.url, Reference::Semver(range.into())).unwrap();
+        for tag in ["2024.12.30", "2025.02.03", "2025.1.9", "2026.1", "2026.1.1.1"] {
+            release(tag, 1);
+        }
+        assert_eq!(read(&highest("*"), "/version"), "2025.02.03");
+        assert_eq!(read(&highest("<2025.02.01"), "/version"), "2025.1.9");
+
+        for (tag, seconds) in [("1.0.0+fff", 100), ("1.0.0+abc", 300), ("v1.0.0", 200), ("0.9.0", 900)] {
+            release(tag, seconds);
+        }
+        let info = highest("<2").commit_info().unwrap();
+        assert_eq!((&*info.author, &*info.subject, info.time.as_second()), ("Ann Lee", "Release 1.0.0+abc", 300));
+        release("1.0.0+123", 400);
+        assert_eq!(read(&highest("<2"), "/version"), "1.0.0+123");
+        host.take_seen();
+        highest("<2");
+        assert_eq!(host.take_seen().len(), 1);
+    });
+}
+
+#[test]
+fn a_commit_that_the_server_withholds_comes_with_the_history() {
     let (host, client) = (HttpHost::plain(), Client::controller());
     let repo = host.repo("app");
-    repo.write("a", "first").commit();
-    let first = client.head(&repo.url).unwrap();
-    for push in 0..55 {
-        repo.write("a", push).git(&["commit", "--all", "--message=Change"]);
-        assert_eq!(read(&client.head(&repo.url).unwrap(), "/a"), push.to_string());
-    }
-    assert_eq!(read(&first, "/a"), "first");
-    drop(first);
-    assert_eq!(client.packs().len(), 6);
+    let old = repo.write("a", "old").commit();
+    repo.write("a", "new").commit();
+    host.set(|behaviour| behaviour.withholds = Some(old.clone()));
+    assert_eq!(read(&client.get(&repo.url, Reference::Commit(old)).unwrap(), "/a"), "old");
+}
+
+#[test]
+fn a_missing_commit_costs_the_history_once_and_is_found_when_it_is_pushed() {
+    in_both_versions(|host, repo, client| {
+        repo.write("noise", noise(1, 100_000)).commit();
+        let elsewhere = host.repo("elsewhere");
+        elsewhere.git(&["pull", repo.dir.to_str().unwrap(), "main"]);
+        let late = elsewhere.write("a", "late").commit();
+        elsewhere.write("a", "later").commit();
+        host.set(|behaviour| behaviour.withholds = Some(late.clone()));
+        let pinned = || client.get(&repo.url, Reference::Commit(late.clone()));
+
+        assert_fails(pinned(), ErrorKind::NotFound, "does not exist");
+        host.take_seen();
+        assert_fails(pinned(), ErrorKind::NotFound, "does not exist");
+        repo.write("b", "other").commit();
+        assert_fails(pinned(), ErrorKind::NotFound, "does not exist");
+        assert!(host.take_pack_bytes() < 2_000);
+
+        repo.git(&["fetch", elsewhere.dir.to_str().unwrap(), "main:other"]);
+        assert_eq!(read(&pinned().unwrap(), "/a"), "late");
+    });
 }
 
 #[test]

@@ -63,12 +63,16 @@ spec:
             - --metrics-addr={{ .Values.listenAddress }}:8080
             - --webhook-addr={{ .Values.listenAddress }}:9292
             - --cache-dir=/cache
+            - --cache-size={{ .Values.cache.sizeLimit }}
             - --log-format={{ .Values.log.format }}
             {{- with $shard }}
             - --shard={{ . }}
             {{- end }}
             {{- if .Values.enableHelm }}
             - --enable-helm
+            {{- end }}
+            {{- with .Values.privateHosts }}
+            - {{ print "--private-hosts=" (join "," .) | quote }}
             {{- end }}
             {{- with .Values.allowedHosts }}
             - {{ print "--allowed-hosts=" (join "," .) | quote }}

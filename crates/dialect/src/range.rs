@@ -43,9 +43,17 @@ impl Range {
     }
 }
 
-/// The version that a tag such as `v1.2.3` or `1.2.3-rc.1` names.
+/// The version that a tag such as `v1.2.3` or `1.2.3-rc.1` names. As in Flux, numbers may have leading zeros, as in
+/// `2025.02.03`, and a tag needs two dots, so `1.2` is no version and `1.2-rc.1` is.
 pub fn tag_version(tag: &str) -> Option<Version> {
-    Version::parse(tag.strip_prefix('v').unwrap_or(tag)).ok()
+    let text = tag.strip_prefix('v').unwrap_or(tag);
+    let (numbers, suffix) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
+    let numbers: Vec<u64> = numbers.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
+    if numbers.len() > 3 || text.matches('.').count() < 2 {
+        return None;
+    }
+    let number = |index| numbers.get(index).copied().unwrap_or(0);
+    Version::parse(&format!("{}.{}.{}{suffix}", number(0), number(1), number(2))).ok()
 }
 
 fn parse_terms(text: &str) -> Option<Vec<Term>> {

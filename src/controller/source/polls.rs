@@ -142,7 +142,10 @@ async fn poll(builds: Arc<Builds>, metrics: Arc<Metrics>, (request, timeout): Ke
         let began = Instant::now();
         shared.state.lock().started += 1;
         let timer = metrics.time(Phase::Fetch);
-        let result = builds.fetch(request.clone(), timeout).await;
+        let (sources, request) = (builds.sources.clone(), request.clone());
+        let fetched = tokio::task::spawn_blocking(move || sources.fetch(&request, timeout)).await;
+        let pause = fetched.as_ref().ok().and_then(|fetched| fetched.as_ref().err()?.retry_after());
+        let result = fetched.map_err(Failure::from).and_then(|fetched| Ok(fetched?));
         timer.observe_duration();
         let retries = result.as_ref().is_err_and(|failure| failure.transient);
         let interval = shared.state.lock().finish(result);
@@ -152,6 +155,7 @@ async fn poll(builds: Arc<Builds>, metrics: Arc<Metrics>, (request, timeout): Ke
             backoff = Backoff::default();
             Instant::now() + interval
         };
+        let next = next.max(Instant::now() + pause.unwrap_or_default());
         tokio::time::sleep_until((began + SHORTEST_GAP).into()).await;
         let _ = tokio::time::timeout_at(next.into(), shared.hurry.notified()).await;
     }

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use super::protocol::{Ref, Remote};
+use super::receiver::{Memory, Receiver};
 use super::selector::{Selector, Target};
-use super::snapshot::{Origin, Peeled, WeakSnapshot};
+use super::snapshot::{Origin, WeakSnapshot};
 use super::store::Store;
-use super::{Error, ErrorKind, Mirrors, ObjectId, Request, Snapshot, transport};
+use super::{Error, ErrorKind, Mirrors, Request, Snapshot, transport};
 use crate::net::Deadline;
 use crate::source::location::Location;
 
@@ -19,47 +20,49 @@ const KEPT_CONNECTIONS: usize = 2;
 const KEPT_CONNECTION_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Mirror {
-    location: Location,
+    /// The digest of its URL and credentials.
+    owner: String,
     state: Mutex<State>,
-    turn_is_free: Condvar,
+    /// Polls run side by side, but packs arrive one at a time: this lock is the turn to receive one.
+    turn: Mutex<Memory>,
 }
 
 struct State {
-    /// Where new packs go. A store that was replaced lives on while snapshots read from it.
+    /// Where new packs go. A damaged store that was replaced lives on while snapshots hold it.
     store: Option<Arc<Store>>,
-    /// The commits whose files are all in `store`, by the id that was asked for.
-    fetched: HashMap<ObjectId, Peeled>,
     snapshots: HashMap<(Target, bool), WeakSnapshot>,
     connections: Vec<Remote>,
-    /// Polls run side by side, but packs arrive one at a time.
-    receiving: bool,
+    /// The server's request to be left alone, and until when. It holds for every ref.
+    pause: Option<(Error, Instant)>,
     used: Instant,
 }
 
-/// The right to receive a pack.
-struct Turn<'a>(&'a Mirror);
-
-impl Drop for Turn<'_> {
-    fn drop(&mut self) {
-        self.0.state.lock().receiving = false;
-        self.0.turn_is_free.notify_all();
-    }
+/// What speaks for keeping a mirror that no snapshot holds. The least comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Worth {
+    pub has_applied: bool,
+    pub used: Instant,
 }
 
 impl Mirror {
-    pub fn new(location: Location) -> Self {
+    pub fn new(owner: String, store: Option<Store>) -> Self {
         let state = State {
-            store: None,
-            fetched: HashMap::new(),
+            store: store.map(Arc::new),
             snapshots: HashMap::new(),
             connections: Vec::new(),
-            receiving: false,
+            pause: None,
             used: Instant::now(),
         };
-        Self { location, state: Mutex::new(state), turn_is_free: Condvar::new() }
+        Self { owner, state: Mutex::new(state), turn: Mutex::default() }
     }
 
-    pub fn fetch(&self, mirrors: &Mirrors, request: &Request, deadline: Deadline) -> Result<Snapshot, Error> {
+    pub fn fetch(
+        &self,
+        mirrors: &Mirrors,
+        location: &Location,
+        request: &Request,
+        deadline: Deadline,
+    ) -> Result<Snapshot, Error> {
         let origin = Origin { mirrors: mirrors.clone(), request: request.clone(), timeout: deadline.timeout() };
         let selector = request.reference.selector()?;
         self.state.lock().used = Instant::now();
@@ -68,11 +71,35 @@ impl Mirror {
         {
             return Ok(snapshot);
         }
+        if let Some((error, end)) = self.state.lock().pause.clone()
+            && let Some(left) = end.checked_duration_since(Instant::now())
+        {
+            return Err(error.with_retry_after(left));
+        }
+        let outcome = self.ask_server(location, &selector, &origin, deadline);
+        if let Err(error) = &outcome
+            && let Some(pause) = error.retry_after()
+        {
+            self.state.lock().pause = Some((error.clone(), Instant::now() + pause));
+        }
+        outcome
+    }
 
-        let (mut remote, refs) = self.list(&origin, &selector.prefixes(), deadline)?;
-        let outcome = selector.select(&refs).and_then(|target| match self.find(&target, &origin) {
-            Some(snapshot) => Ok(snapshot),
-            None => self.receive(&mut remote, &target, &origin, deadline),
+    fn ask_server(
+        &self,
+        location: &Location,
+        selector: &Selector,
+        origin: &Origin,
+        deadline: Deadline,
+    ) -> Result<Snapshot, Error> {
+        let (mut remote, refs) = self.list(location, origin, &selector.prefixes(), deadline)?;
+        let outcome = selector.select(&refs).and_then(|candidates| {
+            if let [target] = candidates.as_slice()
+                && let Some(snapshot) = self.find(target, origin)
+            {
+                return Ok(snapshot);
+            }
+            self.receive(&mut remote, &candidates, origin, deadline)
         });
         remote.hang_up();
         let mut state = self.state.lock();
@@ -82,16 +109,23 @@ impl Mirror {
         outcome
     }
 
-    fn list(&self, origin: &Origin, prefixes: &[&str], deadline: Deadline) -> Result<(Remote, Vec<Ref>), Error> {
+    fn list(
+        &self,
+        location: &Location,
+        origin: &Origin,
+        prefixes: &[&str],
+        deadline: Deadline,
+    ) -> Result<(Remote, Vec<Ref>), Error> {
         let kept = self.state.lock().connections.pop().filter(Remote::is_fresh);
         let patience = (deadline.remaining()? / 2).min(KEPT_CONNECTION_PATIENCE);
-        if let Some(mut remote) = kept
-            && let Ok(refs) = remote.list(prefixes, deadline.within(patience))
-        {
-            return Ok((remote, refs));
+        if let Some(mut remote) = kept {
+            match remote.list(prefixes, deadline.within(patience)) {
+                Ok(refs) => return Ok((remote, refs)),
+                Err(error) if error.retry_after().is_some() => return Err(error),
+                Err(_) => {}
+            }
         }
-        let transport =
-            transport::open(&self.location, &origin.request.credentials, origin.mirrors.access(), deadline)?;
+        let transport = transport::open(location, &origin.request.credentials, origin.mirrors.access(), deadline)?;
         let mut remote = Remote::new(transport);
         let refs = remote.list(prefixes, deadline)?;
         Ok((remote, refs))
@@ -104,77 +138,64 @@ impl Mirror {
         if let Some(snapshot) = state.snapshots.get(&key).and_then(WeakSnapshot::upgrade).filter(Snapshot::is_intact) {
             return Some(snapshot);
         }
-        let peeled = *state.fetched.get(&target.id)?;
-        let store = state.store.clone().filter(|store| store.is_intact(Duration::ZERO))?;
-        let snapshot = Snapshot::new(store, target.clone(), peeled, origin.clone());
+        let store = state.store.clone().filter(|store| store.is_intact())?;
+        let fetched = store.find(target.id)?;
+        let snapshot = Snapshot::new(store, target.clone(), fetched, origin.clone());
         state.snapshots.retain(|_, snapshot| snapshot.is_held());
         state.snapshots.insert(key, snapshot.downgrade());
         Some(snapshot)
     }
 
+    /// The snapshot of the newest of `candidates`.
     fn receive(
         &self,
         remote: &mut Remote,
-        target: &Target,
+        candidates: &[Target],
         origin: &Origin,
         deadline: Deadline,
     ) -> Result<Snapshot, Error> {
-        let _turn = self.wait_for_turn(deadline)?;
-        if let Some(snapshot) = self.find(target, origin) {
-            return Ok(snapshot);
+        let mut memory = self.turn.try_lock_for(deadline.remaining()?).ok_or_else(|| deadline.missed())?;
+        let store = self.writable_store(&origin.mirrors)?;
+        let mut receiver = Receiver { store: &store, remote, memory: &mut memory, mirrors: &origin.mirrors, deadline };
+        let outcome = receiver.receive_newest(candidates).and_then(|target| {
+            let changed = || Error::new(ErrorKind::Cache, "the mirror changed during the fetch");
+            self.find(target, origin).ok_or_else(changed)
+        });
+        if store.is_worn()
+            && let Err(error) = store.compact(&|| origin.mirrors.evict(|worth| !worth.has_applied))
+        {
+            tracing::warn!(%error, "cannot compact a mirror");
         }
-        let (store, haves) = self.writable_store(&origin.mirrors)?;
-        let missing = || Error::new(ErrorKind::NotFound, format!("commit {} does not exist", target.id));
-        match store.receive(deadline, |sink| remote.fetch(target, &haves, deadline, sink)) {
-            Err(error) if error.kind() == ErrorKind::NotFound && target.name.is_none() => return Err(missing()),
-            // The ref moved, and its commit went, between the listing and the fetch.
-            Err(error) if error.kind() == ErrorKind::NotFound => return Err(Error::network(error.to_string())),
-            outcome => outcome?,
-        }
-        if !store.contains(target.id) && !store.is_damaged() {
-            return Err(missing());
-        }
-        let peeled = Peeled::read(&store, target.id)?;
-        self.state.lock().fetched.insert(target.id, peeled);
-        tracing::debug!(url = %self.location, commit = %peeled.commit, "fetched");
-        self.find(target, origin).ok_or_else(|| Error::new(ErrorKind::Cache, "the mirror changed during the fetch"))
+        outcome
     }
 
-    fn wait_for_turn(&self, deadline: Deadline) -> Result<Turn<'_>, Error> {
+    fn writable_store(&self, mirrors: &Mirrors) -> Result<Arc<Store>, Error> {
         let mut state = self.state.lock();
-        self.turn_is_free.wait_while_for(&mut state, |state| state.receiving, deadline.remaining()?);
-        if state.receiving {
-            return Err(deadline.missed().into());
-        }
-        state.receiving = true;
-        Ok(Turn(self))
-    }
-
-    /// The store for the next pack, and its commits. Replacing a worn store is what keeps history from piling up.
-    fn writable_store(&self, mirrors: &Mirrors) -> Result<(Arc<Store>, Vec<ObjectId>), Error> {
-        let mut state = self.state.lock();
-        let store = match state.store.take().filter(|store| store.is_intact(Duration::ZERO) && !store.is_worn()) {
+        let store = match state.store.take().filter(|store| store.is_intact()) {
             Some(store) => store,
-            None => {
-                state.fetched.clear();
-                Arc::new(Store::create(mirrors.disk())?)
-            }
+            None => Arc::new(Store::create(mirrors.disk(), &self.owner)?),
         };
-        state.store = Some(store.clone());
-        Ok((store, state.fetched.values().map(|peeled| peeled.commit).collect()))
+        Ok(state.store.insert(store).clone())
     }
 
-    /// Makes the next fetch start from nothing.
-    pub fn forget(&self, deadline: Deadline) -> Result<(), Error> {
-        let _turn = self.wait_for_turn(deadline)?;
-        self.state.lock().store = None;
-        Ok(())
+    pub fn store(&self) -> Option<Arc<Store>> {
+        self.state.lock().store.clone()
     }
 
-    /// Closes old connections, and says whether a snapshot is held or the last fetch is less than `idle` ago.
-    pub fn tidy(&self, idle: Duration) -> bool {
-        let mut state = self.state.lock();
-        state.connections.retain(Remote::is_fresh);
-        state.used.elapsed() < idle || state.snapshots.values().any(WeakSnapshot::is_held)
+    /// Deletes the files, and makes the next fetch start from nothing.
+    pub fn forget(&self) {
+        let store = self.state.lock().store.take();
+        store.inspect(|store| store.discard());
+    }
+
+    pub fn close_old_connections(&self) {
+        self.state.lock().connections.retain(Remote::is_fresh);
+    }
+
+    /// `None` while a snapshot is held.
+    pub fn worth(&self) -> Option<Worth> {
+        let state = self.state.lock();
+        let has_applied = state.store.as_ref().is_some_and(|store| store.has_applied());
+        (!state.snapshots.values().any(WeakSnapshot::is_held)).then_some(Worth { has_applied, used: state.used })
     }
 }

@@ -7,10 +7,12 @@
 //!
 //! Every call blocks.
 
+mod commit;
 mod mirror;
 mod mirrors;
 mod object;
 mod protocol;
+mod receiver;
 mod selector;
 mod signature;
 mod snapshot;
@@ -19,9 +21,10 @@ mod submodule;
 mod transport;
 mod user;
 
+pub use commit::CommitInfo;
 pub use mirrors::Mirrors;
 pub use object::ObjectId;
 pub use signature::Signers;
 pub use snapshot::Snapshot;
 
-use super::{Credentials, Error, ErrorKind, Limits, Reference, Request};
+use super::{Credentials, Error, ErrorKind, Reference, Request};

@@ -4,6 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
 /// The SHA-1 name of a commit, tag, tree or blob.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ObjectId(pub(in crate::source) [u8; 20]);
@@ -17,6 +19,18 @@ impl ObjectId {
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&hex::encode(self.0))
+    }
+}
+
+impl Serialize for ObjectId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for ObjectId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(String::deserialize(deserializer)?).ok_or_else(|| de::Error::custom("not an object id"))
     }
 }
 
@@ -78,6 +92,10 @@ impl Tree {
     pub fn get(&self, name: &OsStr) -> Option<Node> {
         let index = self.0.binary_search_by(|(other, _)| other.as_os_str().cmp(name)).ok()?;
         self.0.get(index).map(|(_, node)| *node)
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = Node> {
+        self.0.iter().map(|(_, node)| *node)
     }
 
     pub fn names(&self) -> Vec<String> {

@@ -70,22 +70,31 @@ impl Selector<'_> {
         }
     }
 
-    pub fn select(&self, refs: &[Ref]) -> Result<Target, Error> {
-        let found = match self {
-            Self::Commit(id) => return Ok(Target { name: None, id: *id }),
-            Self::Names { candidates, missing } => candidates
-                .iter()
-                .find_map(|name| refs.iter().find(|found| found.name == *name))
-                .ok_or_else(|| missing.clone()),
-            Self::Highest { range, text } => refs
-                .iter()
-                .filter_map(|found| Some((tag_version(found.name.strip_prefix(TAGS)?)?, found)))
-                .filter(|(version, _)| range.contains(version))
-                .max_by(|a, b| (&a.0, &a.1.name).cmp(&(&b.0, &b.1.name)))
-                .map(|(_, found)| found)
-                .ok_or_else(|| format!("no tag is a version in the range {text:?}")),
+    /// One target, or all tags that name the highest version. As in Flux, the newest commit decides among those.
+    pub fn select(&self, refs: &[Ref]) -> Result<Vec<Target>, Error> {
+        let (found, missing) = match self {
+            Self::Commit(id) => return Ok(vec![Target { name: None, id: *id }]),
+            Self::Names { candidates, missing } => {
+                let first = candidates.iter().find_map(|name| refs.iter().find(|found| found.name == *name));
+                (Vec::from_iter(first), missing.clone())
+            }
+            Self::Highest { range, text } => {
+                (highest(refs, range), format!("no tag is a version in the range {text:?}"))
+            }
         };
-        let found = found.map_err(|missing| Error::new(ErrorKind::NotFound, missing))?;
-        Ok(Target { name: Some(found.points_to.as_ref().unwrap_or(&found.name).clone()), id: found.id })
+        if found.is_empty() {
+            return Err(Error::new(ErrorKind::NotFound, missing));
+        }
+        let name = |found: &Ref| found.points_to.as_ref().unwrap_or(&found.name).clone();
+        Ok(found.into_iter().map(|found| Target { name: Some(name(found)), id: found.id }).collect())
     }
+}
+
+/// Versions that differ only in build metadata or in spelling are equal.
+fn highest<'a>(refs: &'a [Ref], range: &Range) -> Vec<&'a Ref> {
+    let versions = refs.iter().filter_map(|found| Some((tag_version(found.name.strip_prefix(TAGS)?)?, found)));
+    let versions: Vec<_> = versions.filter(|(version, _)| range.contains(version)).collect();
+    let top = versions.iter().map(|(version, _)| version).max();
+    let ties = versions.iter().filter(|(version, _)| top.is_some_and(|top| top.cmp_precedence(version).is_eq()));
+    ties.map(|(_, found)| *found).collect()
 }

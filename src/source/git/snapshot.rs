@@ -8,20 +8,18 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 use std::{fmt, io};
 
-use git2::ObjectType;
 use parking_lot::Mutex;
 
-use super::object::{Mode, Node, Tree, header};
+use super::object::{Mode, Node, Tree};
 use super::selector::{BRANCHES, TAGS, Target};
-use super::store::Store;
-use super::{Error, ErrorKind, Mirrors, ObjectId, Request, Signers, submodule};
+use super::store::{Fetched, Store};
+use super::{CommitInfo, Error, ErrorKind, Mirrors, ObjectId, Request, Signers, submodule};
 use crate::source::error::size;
 use kustomize::{Entry, EntryKind, Files};
 
 /// Linux's limits.
 const SYMLINK_LIMIT: usize = 40;
 const PATH_LIMIT: u64 = 4096;
-const TAG_DEPTH_LIMIT: usize = 10;
 const GITMODULES_LIMIT: u64 = 1 << 20;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 
@@ -34,7 +32,7 @@ pub(super) struct WeakSnapshot(Weak<Shared>);
 struct Shared {
     store: Arc<Store>,
     target: Target,
-    peeled: Peeled,
+    fetched: Arc<Fetched>,
     revision: String,
     origin: Origin,
     trees: Mutex<HashMap<ObjectId, Arc<Tree>>>,
@@ -52,29 +50,6 @@ pub(super) struct Origin {
     pub timeout: Duration,
 }
 
-/// The commit behind any annotated tags, and its root directory.
-#[derive(Clone, Copy)]
-pub(super) struct Peeled {
-    pub commit: ObjectId,
-    tree: ObjectId,
-}
-
-impl Peeled {
-    pub fn read(store: &Store, start: ObjectId) -> Result<Self, Error> {
-        let no_commit = || Error::invalid(format!("object {start} is neither a commit nor a tag of one"));
-        let mut id = start;
-        for _ in 0..TAG_DEPTH_LIMIT {
-            let link = |name| header(&store.read(id)?, name).and_then(ObjectId::parse).ok_or_else(no_commit);
-            match store.describe(id)?.0 {
-                ObjectType::Commit => return Ok(Self { commit: id, tree: link("tree")? }),
-                ObjectType::Tag => id = link("object")?,
-                _ => break,
-            }
-        }
-        Err(no_commit())
-    }
-}
-
 /// One name of a resolved path.
 struct Step {
     name: OsString,
@@ -90,13 +65,13 @@ struct Repository {
 }
 
 impl Snapshot {
-    pub(super) fn new(store: Arc<Store>, target: Target, peeled: Peeled, origin: Origin) -> Self {
+    pub(super) fn new(store: Arc<Store>, target: Target, fetched: Arc<Fetched>, origin: Origin) -> Self {
         let name = target.name.as_deref().map(|name| {
             format!("{}@", [BRANCHES, TAGS].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name))
         });
-        let revision = format!("{}sha1:{}", name.unwrap_or_default(), peeled.commit);
+        let revision = format!("{}sha1:{}", name.unwrap_or_default(), fetched.commit);
         let (trees, submodules) = Default::default();
-        Self(Arc::new(Shared { store, target, peeled, revision, origin, trees, submodules }))
+        Self(Arc::new(Shared { store, target, fetched, revision, origin, trees, submodules }))
     }
 
     /// `main@sha1:<hex>`, or `sha1:<hex>` for a pinned commit.
@@ -105,23 +80,27 @@ impl Snapshot {
     }
 
     pub fn commit(&self) -> ObjectId {
-        self.0.peeled.commit
+        self.0.fetched.commit
+    }
+
+    pub fn commit_info(&self) -> Result<CommitInfo, Error> {
+        Ok(CommitInfo::parse(&self.0.store.read(self.commit())?))
     }
 
     /// The id of the blob, tree or submodule commit that `path` leads to.
     pub fn id(&self, path: &Path) -> Option<ObjectId> {
-        Some(self.walk(path).ok()?.last().map_or(self.0.peeled.tree, |step| step.node.id))
+        Some(self.walk(path).ok()?.last().map_or(self.0.fetched.tree, |step| step.node.id))
     }
 
     /// Checks the signature of the tag if it has one, and that of the commit otherwise.
     pub fn verify(&self, signers: &Signers) -> Result<(), Error> {
-        let Shared { store, target, peeled, revision, .. } = &*self.0;
-        let tag = (target.id != peeled.commit).then(|| store.read(target.id)).transpose()?;
+        let Shared { store, target, fetched, revision, .. } = &*self.0;
+        let tag = (target.id != fetched.commit).then(|| store.read(target.id)).transpose()?;
         let name = target.name.as_deref().and_then(|name| name.strip_prefix(TAGS));
         let verdict = tag.and_then(|tag| signers.verify_tag(&tag, name));
         let verdict = match verdict {
             Some(verdict) => verdict,
-            None => signers.verify_commit(&store.read(peeled.commit)?),
+            None => signers.verify_commit(&store.read(fetched.commit)?),
         };
         verdict.map_err(|error| error.context(format!("cannot verify {revision}")))
     }
@@ -137,7 +116,7 @@ impl Snapshot {
     }
 
     pub(super) fn is_intact(&self) -> bool {
-        self.0.store.is_intact(Duration::ZERO) && !self.is_damaged()
+        self.0.store.is_intact() && !self.is_damaged()
     }
 
     pub(super) fn downgrade(&self) -> WeakSnapshot {
@@ -181,7 +160,7 @@ impl Snapshot {
     /// The directory at the end of `trail`, and the repository that its entries are in.
     fn directory(&self, trail: &[Step]) -> io::Result<(Repository, Arc<Tree>)> {
         let root_of = |snapshot: Snapshot| {
-            let tree = snapshot.tree(snapshot.0.peeled.tree)?;
+            let tree = snapshot.tree(snapshot.0.fetched.tree)?;
             Ok((Repository { snapshot, depth: trail.len() }, tree))
         };
         let Some(Step { node, within, .. }) = trail.last() else {
@@ -209,7 +188,8 @@ impl Snapshot {
     }
 
     fn blob(&self, id: ObjectId, limit: u64) -> io::Result<Vec<u8>> {
-        if self.0.store.describe(id)?.1 > limit {
+        // The size comes from a header that nothing has checked.
+        if self.0.store.describe(id)?.1 > limit && self.0.store.is_intact() {
             return Err(io::Error::new(
                 io::ErrorKind::FileTooLarge,
                 format!("the file is larger than {}", size(limit)),
@@ -221,7 +201,7 @@ impl Snapshot {
     fn submodule(&self, path: &Path, commit: ObjectId) -> io::Result<Snapshot> {
         let cell = self.0.submodules.lock().entry(path.to_owned()).or_default().clone();
         let outcome = cell.get_or_init(|| {
-            let gitmodules = match self.tree(self.0.peeled.tree)?.get(".gitmodules".as_ref()) {
+            let gitmodules = match self.tree(self.0.fetched.tree)?.get(".gitmodules".as_ref()) {
                 Some(Node { mode: Mode::File, id }) => self.blob(id, GITMODULES_LIMIT)?,
                 _ => Vec::new(),
             };

@@ -49,3 +49,23 @@ fn a_cache_that_is_emptied_under_the_controller_is_filled_again() {
     sync.wait_applied(&world.repo.write("a.yaml", config_map("a", "two")).commit());
     assert_eq!((value(&world, "a"), value(&world, "b")), (json!("two"), json!("one")));
 }
+
+#[test]
+fn after_a_restart_with_git_down_drift_is_corrected_from_the_applied_commit() {
+    let (world, host) = (World::new(), HttpHost::plain());
+    let repo = host.repo("app");
+    let commit = repo.write("a.yaml", config_map("a", "one")).commit();
+    let sync = world.sync(json!({"source": {"url": repo.url}}));
+    sync.wait_applied(&commit);
+
+    world.controller.kill();
+    host.fail(Some(Fault::RetryAfter(3600)));
+    host.take_seen();
+    world.patch("ConfigMap", "a", json!({"data": {"key": "edited"}}));
+    world.controller.start();
+    wait_for_failure(&sync, "FetchFailed", "limiting the rate");
+    eventually("the edit to be undone", || value(&world, "a") == "one");
+    assert_drift_is_corrected(&world, "a", "one");
+    sync.reconcile();
+    assert_eq!(host.take_seen().len(), 1);
+}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{assert_drift_is_corrected, private_source, value, wait_for_failure};
 use crate::fixtures::HttpHost;
 use crate::submodules::link;
-use crate::support::{Api, World, config_map, eventually};
+use crate::support::{Api, SYSTEM_NAMESPACE, World, config_map, eventually};
 
 /// A namespace whose `kusync` account may do anything to these resources in it.
 fn tenant(world: &World, suffix: &str, resources: &[&str]) -> Api {
@@ -144,6 +144,36 @@ fn a_private_repository_that_another_sync_has_fetched_stays_closed() {
     owner.wait_applied(&private.write("kustomization.yaml", json!({"resources": ["a.yaml"]})).commit());
     assert!(!world.exists("ConfigMap", "b") && !team.exists("ConfigMap", "a"));
     assert!(spy.take_seen().is_empty());
+}
+
+#[test]
+fn a_tenant_reads_git_on_the_controllers_network_and_files_only_from_listed_hosts() {
+    let (world, inside, listed) = (World::idle(), HttpHost::plain(), HttpHost::plain());
+    world.controller.args(&["--private-hosts", &listed.url.replace("http://", "")]).start();
+    let team = tenant(&world, "team", &["configmaps"]);
+    inside.put("/file", "text/plain", "confidential");
+    listed.put("/file", "text/plain", "open");
+    let base = inside.repo("base");
+    base.write("b.yaml", config_map("b", "one")).write("kustomization.yaml", json!({"resources": ["b.yaml"]})).commit();
+    let read_from = |host: &HttpHost| {
+        let generator = json!({"name": "a", "files": [format!("key={}/file", host.url)]});
+        let kustomization = json!({
+            "resources": [base.url],
+            "configMapGenerator": [generator],
+            "generatorOptions": {"disableNameSuffixHash": true},
+        });
+        world.repo.write("kustomization.yaml", kustomization).commit()
+    };
+
+    let first = read_from(&inside);
+    let system = world.within(SYSTEM_NAMESPACE);
+    world.sync_in(&system, &world.name, json!({"targetNamespace": world.namespace})).wait_applied(&first);
+    assert_eq!(value(&world, "a"), "confidential");
+    let sync = world.sync_in(&team, "app", json!({"targetNamespace": team.namespace}));
+    wait_for_failure(&sync, "FetchFailed", "--private-hosts");
+    assert!(!team.exists("ConfigMap", "a"));
+    sync.wait_applied(&read_from(&listed));
+    assert_eq!((value(&team, "a"), value(&team, "b")), (json!("open"), json!("one")));
 }
 
 #[test]

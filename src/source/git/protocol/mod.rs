@@ -13,9 +13,10 @@ use packet::{DELIMITER, FLUSH, Packets, line};
 use refs::Capabilities;
 pub use refs::Ref;
 
-use super::selector::{BRANCHES, TAGS, Target};
+use super::selector::{BRANCHES, TAGS};
+use super::store::Sink;
 use super::transport::Transport;
-use super::{Error, ErrorKind, ObjectId};
+use super::{Error, ObjectId};
 use crate::net::Deadline;
 
 /// After this long we connect anew, which notices a withdrawn key or a redirect that has changed.
@@ -26,11 +27,21 @@ pub struct Remote {
     transport: Box<dyn Transport>,
     capabilities: Capabilities,
     opened: Instant,
+    /// Whether a pack was asked for since the last listing.
+    has_fetched: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// These commits with no history, less the files of the commits that we have.
+    Commits { ids: &'a [ObjectId], haves: &'a [ObjectId] },
+    /// The history of `tips`, less that of `since`, which we need not have.
+    History { tips: &'a [ObjectId], since: &'a [ObjectId] },
 }
 
 impl Remote {
     pub fn new(transport: Box<dyn Transport>) -> Self {
-        Self { transport, capabilities: Capabilities::default(), opened: Instant::now() }
+        Self { transport, capabilities: Capabilities::default(), opened: Instant::now(), has_fetched: false }
     }
 
     pub fn is_fresh(&self) -> bool {
@@ -39,6 +50,7 @@ impl Remote {
 
     /// Starts a conversation, and returns the refs whose names start with one of `prefixes`.
     pub fn list(&mut self, prefixes: &[&str], deadline: Deadline) -> Result<Vec<Ref>, Error> {
+        self.has_fetched = false;
         let stateless = self.transport.is_stateless();
         if !(stateless && self.capabilities.version_2) {
             let answer = self.transport.greet(deadline)?;
@@ -55,26 +67,27 @@ impl Remote {
         read_all(answer, stateless, |input| refs::read_refs(input, prefixes))
     }
 
-    /// After [`Remote::list`]: passes to `sink` a pack with what `target` needs beyond the commits in `haves`.
-    pub fn fetch(
-        &mut self,
-        target: &Target,
-        haves: &[ObjectId],
-        deadline: Deadline,
-        sink: &mut dyn FnMut(&[u8]) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let serves_any_commit = self.capabilities.version_2 || self.capabilities.has("allow-reachable-sha1-in-want");
-        let mut request = fetch_request(&self.capabilities, &[target.id], Some(haves));
-        if target.name.is_none() && !serves_any_commit {
+    /// What the branches and tags point to.
+    pub fn tips(&mut self, deadline: Deadline) -> Result<Vec<ObjectId>, Error> {
+        self.hang_up();
+        let tips: BTreeSet<_> = self.list(&[BRANCHES, TAGS], deadline)?.iter().map(|found| found.id).collect();
+        Ok(tips.into_iter().collect())
+    }
+
+    /// Whether it is worth asking for a commit that is no tip. Version 2 does not say, and some servers refuse.
+    pub fn may_serve_any_commit(&self) -> bool {
+        self.capabilities.version_2 || self.capabilities.has("allow-reachable-sha1-in-want")
+    }
+
+    /// After [`Remote::list`]: passes a pack to `sink`.
+    pub fn fetch(&mut self, wanted: Wanted, deadline: Deadline, sink: Sink) -> Result<(), Error> {
+        // A conversation ends with its first pack.
+        if self.has_fetched {
             self.hang_up();
-            let tips: BTreeSet<_> = self.list(&[BRANCHES, TAGS], deadline)?.iter().map(|found| found.id).collect();
-            if tips.is_empty() {
-                return Err(Error::new(ErrorKind::NotFound, "the repository is empty"));
-            } else if !tips.contains(&target.id) {
-                // Such a server gives out an older commit only as part of the history.
-                request = fetch_request(&self.capabilities, &Vec::from_iter(tips), None);
-            }
+            self.list(&["HEAD"], deadline)?;
         }
+        self.has_fetched = true;
+        let request = fetch_request(&self.capabilities, wanted);
         if !self.capabilities.version_2 && !self.capabilities.has("side-band-64k") {
             return Err(Error::invalid("the server's git is too old: it lacks the side-band-64k capability"));
         }
@@ -102,28 +115,30 @@ fn read_all<T>(
     Ok(value)
 }
 
-/// With `haves`, asks for the wanted commits alone; without, for their whole history too.
-fn fetch_request(server: &Capabilities, wants: &[ObjectId], haves: Option<&[ObjectId]>) -> String {
-    const OPTIONS: [&str; 3] = ["thin-pack", "ofs-delta", "no-progress"];
+fn fetch_request(server: &Capabilities, wanted: Wanted) -> String {
+    let (wants, haves, options) = match wanted {
+        Wanted::Commits { ids, haves } => (ids, haves, ["thin-pack", "ofs-delta", "no-progress"].as_slice()),
+        Wanted::History { tips, since } => (tips, since, ["ofs-delta", "no-progress"].as_slice()),
+    };
     let each = |word: &str, ids: &[ObjectId]| ids.iter().map(|id| line(format!("{word} {id}"))).collect::<String>();
-    let depth = match haves {
-        Some(haves) if server.has("shallow") => each("shallow", haves) + &line("deepen 1"),
+    let depth = match wanted {
+        Wanted::Commits { .. } if server.has("shallow") => each("shallow", haves) + &line("deepen 1"),
         _ => String::new(),
     };
-    let end = each("have", haves.unwrap_or_default()) + &line("done");
+    let end = each("have", haves) + &line("done");
     if server.version_2 {
-        let options = OPTIONS.map(line).concat();
+        let options: String = options.iter().map(line).collect();
         return [&line("command=fetch"), DELIMITER, &options, &each("want", wants), &depth, &end, FLUSH].concat();
     }
     // Azure DevOps refuses a client without multi_ack_detailed.
-    let options = OPTIONS.into_iter().chain(["side-band-64k", "multi_ack_detailed", "shallow"]);
+    let options = options.iter().copied().chain(["side-band-64k", "multi_ack_detailed", "shallow"]);
     let mut options: String = options.filter(|name| server.has(name)).flat_map(|name| [" ", name]).collect();
     let wants: String = wants.iter().map(|id| line(format!("want {id}{}", std::mem::take(&mut options)))).collect();
     [&wants, &depth, FLUSH, &end].concat()
 }
 
 /// In both versions, lines about depth and common commits come first, then packets that start with a channel number.
-fn read_pack(input: &mut dyn Read, sink: &mut dyn FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error> {
+fn read_pack(input: &mut dyn Read, sink: Sink) -> Result<(), Error> {
     let mut packets = Packets::new(input);
     let mut started = false;
     loop {

@@ -3,7 +3,6 @@
 use std::io::Read;
 
 use crate::source::Error;
-use crate::source::error::quote;
 
 pub const FLUSH: &str = "0000";
 pub const DELIMITER: &str = "0001";
@@ -28,7 +27,7 @@ impl<R: Read> Packets<R> {
     pub fn next(&mut self) -> Result<Option<&[u8]>, Error> {
         let mut digits = [0; 4];
         self.input.read_exact(&mut digits)?;
-        let length = hex::FromHex::from_hex(digits).map(u16::from_be_bytes).map_err(|_| unexpected(&digits))?;
+        let length = hex::FromHex::from_hex(digits).map(u16::from_be_bytes).map_err(|_| unexpected())?;
         if length == 0 {
             return Ok(None);
         }
@@ -45,6 +44,7 @@ impl<R: Read> Packets<R> {
     }
 }
 
-pub fn unexpected(answer: &[u8]) -> Error {
-    Error::network(format!("the server's answer is not git's protocol: {:?}", quote(&String::from_utf8_lossy(answer))))
+/// It quotes nothing: a tenant may name any server as a repository, and must not learn what another kind says.
+pub fn unexpected() -> Error {
+    Error::network("the server's answer is not git's protocol")
 }

@@ -92,9 +92,8 @@ pub fn read_refs(input: impl Read, prefixes: &[&str]) -> Result<Vec<Ref>, Error>
 
 fn parse_ref(line: &str, prefixes: &[&str]) -> Result<Option<Ref>, Error> {
     let mut words = line.split(' ');
-    let (digits, name) = words.next().zip(words.next()).ok_or_else(|| unexpected(line.as_bytes()))?;
-    let id = ObjectId::parse(digits)
-        .ok_or_else(|| if digits.len() == 64 { sha256() } else { unexpected(line.as_bytes()) })?;
+    let (digits, name) = words.next().zip(words.next()).ok_or_else(unexpected)?;
+    let id = ObjectId::parse(digits).ok_or_else(|| if digits.len() == 64 { sha256() } else { unexpected() })?;
     let wanted = prefixes.iter().any(|prefix| name.starts_with(prefix)) && !name.ends_with("^{}");
     Ok(wanted.then(|| Ref {
         name: name.to_owned(),

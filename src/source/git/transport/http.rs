@@ -7,6 +7,7 @@ use crate::net::{Access, Deadline, Request, Response};
 use crate::source::git::user;
 use crate::source::{Credentials, Error};
 
+const ADVERTISEMENT: &str = "application/x-git-upload-pack-advertisement";
 const RESULT: &str = "application/x-git-upload-pack-result";
 /// Some hosts speak git only to an agent whose name starts with `git/`.
 const USER_AGENT: &str = concat!("git/2.0 (kusync/", env!("CARGO_PKG_VERSION"), ")");
@@ -49,14 +50,9 @@ impl Http {
     }
 }
 
-/// The body of an answer in git's protocol. Tenants may name servers inside the cluster, so no other is read.
-fn body(response: Response, content_type: &str) -> Result<Answer<'static>, Error> {
-    let response = response.success("repository")?;
-    if !response.header("content-type").is_some_and(|found| found.starts_with(content_type)) {
-        return Err(Error::invalid("the URL does not answer with git's smart HTTP protocol; use the clone URL"));
-    }
-    // Listings and packs have limits of their own.
-    Ok(Box::new(response.reader("repository", u64::MAX)))
+/// Listings and packs have limits of their own.
+fn body(response: Response) -> Answer<'static> {
+    Box::new(response.reader("repository", u64::MAX))
 }
 
 impl Transport for Http {
@@ -69,13 +65,18 @@ impl Transport for Http {
             self.credentials = credentials;
             response = self.discover(deadline)?;
         }
-        body(response, "application/x-git-upload-pack-advertisement")
+        // Tenants may name servers inside the cluster, so one that is no git server is neither read nor posted to.
+        let response = response.success("repository")?;
+        if !response.header("content-type").is_some_and(|found| found.starts_with(ADVERTISEMENT)) {
+            return Err(Error::invalid("the URL does not answer with git's smart HTTP protocol; use the clone URL"));
+        }
+        Ok(body(response))
     }
 
     fn send(&mut self, request: &[u8], version_2: bool, deadline: Deadline) -> Result<Answer<'_>, Error> {
         let url = self.service("git-upload-pack", None);
         let request = Request::post(url, "application/x-git-upload-pack-request", request).header("accept", RESULT);
-        body(self.call(request, version_2, deadline)?, RESULT)
+        Ok(body(self.call(request, version_2, deadline)?.success("repository")?))
     }
 
     fn is_stateless(&self) -> bool {

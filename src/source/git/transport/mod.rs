@@ -9,7 +9,7 @@ mod ssh;
 use std::io::Read;
 use std::process::Command;
 
-use super::{Credentials, Error, user};
+use super::{Credentials, Error, ErrorKind, user};
 use crate::net::{Access, Deadline};
 use crate::source::location::Location;
 
@@ -34,7 +34,19 @@ pub trait Transport: Send {
     }
 }
 
-/// The policy must have passed `location` already. Transports check the addresses and redirects that it leads to.
+/// Checks the name. Transports check the addresses and redirects that it leads to.
+pub fn check(location: &Location, access: &Access) -> Result<(), Error> {
+    match location.host_and_port() {
+        Some((host, port)) => Ok(access.check_host(host, port)?),
+        None if access.is_local() => Ok(()),
+        None => Err(Error::new(
+            ErrorKind::Refused,
+            "the controller does not read file:// URLs or local paths; use https:// or ssh://",
+        )),
+    }
+}
+
+/// `location` must have passed [`check`].
 pub fn open(
     location: &Location,
     credentials: &Credentials,
