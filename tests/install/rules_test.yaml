@@ -91,6 +91,38 @@ tests:
               description: >-
                 Objects that left git and were kept: 3. See status.held in: kubectl get ksync -n a shop -o yaml
 
+  - name: a watch fires if it keeps failing, but not for a restart of the API server
+    interval: 1m
+    input_series:
+      - {series: 'kusync_failing_watches{kind="Widget.example.com"}', values: 1x9 0x5}
+      - {series: 'kusync_failing_watches{kind="ConfigMap"}', values: 0x4 1x1 0x8}
+    alert_rule_test:
+      - {alertname: KusyncWatchFailing, eval_time: 4m}
+      - alertname: KusyncWatchFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: Widget.example.com}
+            exp_annotations:
+              summary: kusync cannot watch Widget.example.com
+              description: Changes to objects of this kind are not seen as they happen. The cause is in the controller's log.
+      - {alertname: KusyncWatchFailing, eval_time: 11m}
+
+  - name: a shard that nobody runs fires once, however many controllers notice
+    interval: 1m
+    input_series:
+      - {series: 'kusync_unhandled_syncs{shard="blue",pod="1"}', values: 3x10}
+      - {series: 'kusync_unhandled_syncs{shard="blue",pod="2"}', values: 3x10}
+      - {series: 'kusync_unhandled_syncs{shard="restarted",pod="1"}', values: 2x2 0x8}
+    alert_rule_test:
+      - {alertname: KusyncShardUnhandled, eval_time: 4m}
+      - alertname: KusyncShardUnhandled
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, shard: blue}
+            exp_annotations:
+              summary: No kusync controller runs the shard "blue"
+              description: "Syncs that are neither applied nor corrected: 3."
+
   - name: the controller is down when no replica leads, whether or not one is scraped
     interval: 1m
     input_series:

@@ -54,6 +54,20 @@ groups:
           description: >-
             Objects that left git and were kept: {{ $value }}. See status.held in:
             kubectl get ksync -n {{ $labels.sync_namespace }} {{ $labels.sync_name }} -o yaml
+      - alert: KusyncWatchFailing
+        expr: max by (kind) (kusync_failing_watches) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: kusync cannot watch {{ $labels.kind }}
+          description: Changes to objects of this kind are not seen as they happen. The cause is in the controller's log.
+      - alert: KusyncShardUnhandled
+        expr: max by (shard) (kusync_unhandled_syncs) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No kusync controller runs the shard "{{ $labels.shard }}"
+          description: "Syncs that are neither applied nor corrected: {{ $value }}."
       - alert: KusyncControllerDown
         expr: absent(kusync_leader == 1)
         for: 5m
