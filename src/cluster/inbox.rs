@@ -20,8 +20,10 @@ pub struct Sighting {
 #[derive(Debug, Default)]
 pub struct Notices {
     pub members: HashMap<Arc<ObjectRef>, Sighting>,
-    /// A watch started over, so an object may have come and gone unseen.
+    /// A watch started over or its sight changed, so an object may have come and gone unseen.
     pub relisted: bool,
+    /// The cluster was restored to an earlier state, so no version, uid or ledger that was read from it still holds.
+    pub rewound: bool,
     /// Members that gained or lost an autoscaler.
     pub autoscaled: HashSet<Arc<ObjectRef>>,
     /// Objects that an [`Interest`](super::Interest) was waiting on.

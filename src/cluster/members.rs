@@ -3,13 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use k8s_openapi::api::storage::v1::StorageClass;
 use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use super::late_binding::LateBinding;
 use super::watch::{News, WatchTask};
 use super::{Api, Detail, Digest, Inbox, Resource, Seen, SharedTasks, Sight, Sighting, digest, object_ref};
 use crate::api::{ObjectRef, keys};
+use crate::plan::unbound_claim;
 
 /// A kind, and whether whole objects of it are kept.
 type Key = (Arc<Resource>, bool);
@@ -25,6 +28,8 @@ struct Shared {
     group: String,
     cache: Arc<Mutex<Cache>>,
     task: WatchTask,
+    /// Only beside the watch on claims.
+    _storage_classes: Option<WatchTask>,
 }
 
 #[derive(Default)]
@@ -35,6 +40,9 @@ struct Cache {
     /// During a list: what was known before it and has not been listed yet.
     unconfirmed: HashSet<Arc<ObjectRef>>,
     listed: bool,
+    /// The list that is under way has shown a version older than one seen before.
+    rewound: bool,
+    late_binding: LateBinding,
 }
 
 /// One ApplySet's view of one kind.
@@ -85,32 +93,47 @@ impl MemberWatches {
         let detail = if resource.has_health() || keep_bodies { Detail::Whole } else { Detail::Metadata };
         let group = resource.group.clone();
         let selector = keys::members_in_shard(&group, self.shard.as_deref());
+        let is_claim = resource.is("", "PersistentVolumeClaim");
+        let storage_classes = is_claim.then(|| self.watch_storage_classes(cache.clone()));
         let task = WatchTask::start(&self.api, &resource.clone(), &selector, detail, {
             let cache = cache.clone();
-            let reduce = move |mut object: Value| {
-                let mut seen = Seen::of(&resource, &object);
-                if keep_bodies {
-                    object["metadata"]["managedFields"].take();
-                    seen.body = Some(object.to_string().into());
-                }
-                (object_ref(&resource, &object), seen)
-            };
             move |news| match news {
+                News::Rewound => cache.lock().rewound = true,
                 News::Sight => cache.lock().announce_relist(),
                 News::Objects(Event::Init) => cache.lock().begin_list(),
                 News::Objects(Event::InitApply(object) | Event::Apply(object)) => {
-                    let (id, seen) = reduce(object);
+                    if is_claim {
+                        cache.lock().late_binding.take_in_claim(&object_ref(&resource, &object), &object);
+                    }
+                    let (id, seen) = reduce(&resource, object, keep_bodies);
                     cache.lock().update(id, seen);
                 }
                 News::Objects(Event::Delete(object)) => {
-                    let (id, seen) = reduce(object);
+                    let (id, seen) = reduce(&resource, object, keep_bodies);
                     cache.lock().remove(&id, Some(seen));
                 }
                 News::Objects(Event::InitDone) => cache.lock().end_list(),
             }
         });
-        Shared { group, cache, task }
+        Shared { group, cache, task, _storage_classes: storage_classes }
     }
+
+    fn watch_storage_classes(&self, claims: Arc<Mutex<Cache>>) -> WatchTask {
+        WatchTask::start(&self.api, &Resource::of::<StorageClass>(), "", Detail::Whole, move |news| {
+            if let News::Objects(event) = news {
+                claims.lock().take_in_storage_class(event);
+            }
+        })
+    }
+}
+
+fn reduce(resource: &Resource, mut object: Value, keep_body: bool) -> (ObjectRef, Seen) {
+    let mut seen = Seen::of(resource, &object);
+    if keep_body {
+        object["metadata"]["managedFields"].take();
+        seen.body = Some(object.to_string().into());
+    }
+    (object_ref(resource, &object), seen)
 }
 
 impl Cache {
@@ -123,7 +146,21 @@ impl Cache {
             self.remove(&id, None);
         }
         self.listed = true;
+        if std::mem::take(&mut self.rewound) {
+            self.subscribers.values().for_each(|inbox| inbox.post(|notices| notices.rewound = true));
+        }
         self.announce_relist();
+    }
+
+    fn take_in_storage_class(&mut self, event: Event<Value>) {
+        self.late_binding.take_in_class(event);
+        let changed = |id: &ObjectRef| {
+            let seen = self.objects.get(id)?;
+            (self.late_binding.health(id)? != seen.health).then(|| (id.clone(), seen.clone()))
+        };
+        for (id, seen) in self.late_binding.unused_claims().filter_map(changed).collect::<Vec<_>>() {
+            self.store(id, seen);
+        }
     }
 
     fn announce_relist(&self) {
@@ -133,11 +170,21 @@ impl Cache {
     }
 
     fn update(&mut self, id: ObjectRef, seen: Seen) {
-        self.unconfirmed.remove(&id);
+        if self.unconfirmed.remove(&id) {
+            // A restored etcd may have counted past the old versions by now, so that only an object shows it.
+            self.rewound |= self.objects.get(&id).is_some_and(|old| seen.is_older_than(old.version));
+        }
+        self.store(id, seen);
+    }
+
+    fn store(&mut self, id: ObjectRef, mut seen: Seen) {
+        if let Some(health) = self.late_binding.health(&id) {
+            seen.health = health;
+        }
         let id = self.objects.get_key_value(&id).map_or_else(|| Arc::new(id), |(known, _)| known.clone());
         if let Some(old) = self.objects.get(&id).filter(|old| old.owner != seen.owner) {
             let last = Seen { version: seen.version, ..old.clone() };
-            self.remove(&id, Some(last));
+            self.disown(&id, Some(last));
         }
         let unchanged = self.objects.get(&id).is_some_and(|old| {
             old.fingerprint == seen.fingerprint && old.health == seen.health && old.body == seen.body
@@ -151,6 +198,12 @@ impl Cache {
     }
 
     fn remove(&mut self, id: &ObjectRef, last: Option<Seen>) {
+        self.late_binding.forget(id);
+        self.disown(id, last);
+    }
+
+    /// Tells its owner that it has gone.
+    fn disown(&mut self, id: &ObjectRef, last: Option<Seen>) {
         let Some((id, old)) = self.objects.remove_entry(id) else { return };
         if let Some(owned) = self.by_owner.get_mut(&old.owner) {
             owned.remove(&id);
@@ -182,6 +235,15 @@ impl MemberWatch {
     /// The object, if it carries this ApplySet's label.
     pub fn get(&self, id: &ObjectRef) -> Option<Seen> {
         self.shared.cache.lock().objects.get(id).filter(|seen| seen.owner == self.owner).cloned()
+    }
+
+    /// Adds what only the watch knows to an object that a request has shown: that a claim is meant to wait.
+    pub fn complete(&self, id: &ObjectRef, seen: &mut Seen) {
+        let cache = self.shared.cache.lock();
+        let is_same = cache.objects.get(id).is_some_and(|watched| watched.fingerprint == seen.fingerprint);
+        if let Some(health) = cache.late_binding.health(id).filter(|_| is_same && seen.health == unbound_claim()) {
+            seen.health = health;
+        }
     }
 
     /// What carries this ApplySet's label and our managed-fields entry, or `None` if the kind could not be listed.

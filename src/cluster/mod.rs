@@ -10,6 +10,7 @@ mod handle;
 mod inbox;
 mod json;
 mod lanes;
+mod late_binding;
 mod members;
 mod pods;
 mod retry;

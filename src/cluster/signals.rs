@@ -88,6 +88,8 @@ impl Kind {
                     listener.inbox.post(|notices| notices.relisted = true);
                 }
             }
+            // The list that follows shows each version that differs.
+            News::Rewound => {}
             News::Objects(Event::Init) => self.listed.clear(),
             News::Objects(Event::InitApply(object)) => {
                 self.listed.insert(digest(&object_ref(resource, &object)), version(&object));

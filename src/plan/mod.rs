@@ -29,7 +29,7 @@ pub use drift::{Difference, Masking, differences};
 pub use fields::{FieldPath, FieldSet};
 pub use fight::Fight;
 pub use handover::{Predecessor, fence, hand_back, lacks_fence, recorded_predecessors};
-pub use health::{Health, HealthChecks, health};
+pub use health::{Health, HealthChecks, health, unbound_claim};
 pub use ignore::{IgnoreRules, Ignored};
 pub use ledger::{Fate, JobRun, Leaving, Ledger, Outcome, Row};
 pub use managers::{Managers, Take, has_our_entry};

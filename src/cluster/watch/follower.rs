@@ -43,6 +43,8 @@ pub(super) struct Follower {
     requests: Requests,
     report: Report,
     position: Position,
+    /// The latest resourceVersion seen, if it is a number.
+    latest: Option<u64>,
     backoff: Backoff,
     /// When the first failure since the last sound watch was.
     troubled_since: Option<Instant>,
@@ -50,7 +52,7 @@ pub(super) struct Follower {
 
 impl Follower {
     pub fn new(requests: Requests, report: Report) -> Self {
-        Self { requests, report, position: START, backoff: Backoff::default(), troubled_since: None }
+        Self { requests, report, position: START, latest: None, backoff: Backoff::default(), troubled_since: None }
     }
 
     pub async fn run(mut self) {
@@ -77,7 +79,11 @@ impl Follower {
             self.position = Position::Listing { token };
             return Ok(());
         }
-        self.position = Position::Watching { version: page.metadata.resource_version.unwrap_or_default() };
+        let before = self.latest;
+        self.advance_to(page.metadata.resource_version.unwrap_or_default());
+        if self.latest.is_some() && self.latest < before {
+            self.report.rewound();
+        }
         self.report.objects(Event::InitDone);
         if !self.report.is_failing() {
             self.report.live();
@@ -107,7 +113,7 @@ impl Follower {
 
     fn take_in(&mut self, Change { r#type, object }: Change) -> Result<(), Error> {
         if let Some(version) = object["metadata"]["resourceVersion"].as_str() {
-            self.position = Position::Watching { version: version.into() };
+            self.advance_to(version.into());
         }
         match r#type {
             ChangeType::Added | ChangeType::Modified => self.report.objects(Event::Apply(object)),
@@ -119,6 +125,11 @@ impl Follower {
             }
         }
         Ok(())
+    }
+
+    fn advance_to(&mut self, version: String) {
+        self.latest = version.parse().ok();
+        self.position = Position::Watching { version };
     }
 
     /// Gives the pause before the next request.

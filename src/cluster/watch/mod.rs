@@ -32,6 +32,8 @@ pub enum Sight {
 #[derive(Debug)]
 pub(super) enum News {
     Objects(Event<Value>),
+    /// The list that is about to end is of an earlier version than was seen before: etcd was restored.
+    Rewound,
     /// Its [`Sight`] has changed.
     Sight,
 }
@@ -93,6 +95,11 @@ struct Report {
 impl Report {
     fn objects(&mut self, event: Event<Value>) {
         (self.handle)(News::Objects(event));
+    }
+
+    fn rewound(&mut self) {
+        tracing::warn!(kind = self.kind, "the cluster has gone back to an earlier state");
+        (self.handle)(News::Rewound);
     }
 
     fn is_failing(&self) -> bool {

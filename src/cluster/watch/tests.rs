@@ -12,7 +12,7 @@ use super::requests::RENEWAL;
 use super::*;
 use crate::api::ObjectRef;
 use crate::cluster::scripted::{Log, scripted};
-use crate::cluster::{Inbox, Signals, Trigger};
+use crate::cluster::{Inbox, MemberWatches, Signals, Trigger};
 
 fn start(answer: impl FnMut(&str) -> Response + Send + 'static) -> (WatchTask, Log) {
     let (api, log) = scripted(answer);
@@ -85,6 +85,26 @@ async fn a_broken_watch_never_resumes_in_a_history_that_may_be_gone() {
     sleep(seconds(6)).await;
     assert!(log.lock().last().unwrap().ends_with("resourceVersion=40"));
     assert_eq!(task.sight(), Sight::Live);
+}
+
+#[tokio::test(start_paused = true)]
+async fn subscribers_hear_of_a_restore_even_if_etcd_has_counted_past_it() {
+    for (list_version, object_version, rewound) in [(40, "30", true), (950, "20", true), (950, "30", false)] {
+        let mut lists = [list(900, &[("one", "30")]), list(list_version, &[("one", object_version)])].into_iter();
+        let (api, _) = scripted(move |url| match is_watch(url) {
+            true if url.ends_with("=900") => after(seconds(5), Err(io::ErrorKind::ConnectionReset.into())),
+            true => idle(),
+            false => lists.next().unwrap(),
+        });
+        let inbox = Inbox::new(|| ());
+        let _watch =
+            MemberWatches::new(&api, None).subscribe(&Arc::new(Resource::of::<ConfigMap>()), false, "set", &inbox);
+        sleep(seconds(1)).await;
+        assert!(!inbox.take().rewound);
+        sleep(seconds(10)).await;
+        let notices = inbox.take();
+        assert!(notices.relisted && notices.rewound == rewound, "{notices:?}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

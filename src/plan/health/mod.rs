@@ -70,9 +70,7 @@ pub fn health(group: &str, kind: &str, object: &Value) -> Health {
         ("apps", "DaemonSet") => daemon_set(object),
         ("apps", "ReplicaSet") => replica_set(object),
         ("", "Pod") => pod(object),
-        ("", "PersistentVolumeClaim") => {
-            first_unmet(&[(object["status"]["phase"] == "Bound", "not bound to a volume")])
-        }
+        ("", "PersistentVolumeClaim") if object["status"]["phase"] != "Bound" => unbound_claim(),
         ("", "Service") => {
             let pending = object["spec"]["type"] == "LoadBalancer" && object["spec"]["clusterIP"].is_null();
             first_unmet(&[(!pending, "has no cluster IP")])
@@ -109,6 +107,11 @@ fn by_convention(object: &Value) -> Option<Health> {
 fn is_stale(object: &Value, condition: &Value) -> bool {
     let observed = condition["observedGeneration"].as_i64().filter(|observed| *observed > 0);
     observed.is_some() && observed < object["metadata"]["generation"].as_i64()
+}
+
+/// Whether it is meant to wait depends on its StorageClass, which the watch on claims knows.
+pub fn unbound_claim() -> Health {
+    Health::waiting("not bound to a volume")
 }
 
 fn deployment(object: &Value) -> Health {
