@@ -13,6 +13,7 @@ use serde_json::Value;
 
 pub use self::cel::HealthChecks;
 use self::operators::RULES;
+use super::Outcome;
 
 const NOT_SEEN: &str = "its controller has not seen the latest spec";
 const NOT_REPORTED: &str = "its operator has not reported yet";
@@ -38,6 +39,15 @@ impl Health {
         match self {
             Self::Current | Self::Dormant(_) => None,
             Self::InProgress(message) | Self::Failed(message) => Some(message),
+        }
+    }
+
+    /// How a Job with this health has ended, if it has.
+    pub fn job_outcome(&self) -> Option<Outcome> {
+        match self {
+            Self::Current => Some(Outcome::Completed),
+            Self::Failed(_) => Some(Outcome::Failed),
+            Self::Dormant(_) | Self::InProgress(_) => None,
         }
     }
 

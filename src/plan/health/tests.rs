@@ -157,7 +157,7 @@ fn what_is_meant_to_wait_is_healthy_but_not_done() {
         &[(json!({}), 'D'), (having("Complete", "True", ""), 'C'), (having("Failed", "True", ""), 'F')],
     );
     let dormant = health("batch", "Job", &suspended);
-    assert!(dormant.is_current() && dormant != Health::Current);
+    assert!(dormant.is_current() && dormant.job_outcome().is_none());
 
     let conditions = json!([
         {"type": "Available", "status": "True"},
