@@ -147,7 +147,7 @@ fn a_chart_is_synced_only_by_a_controller_with_helm_enabled() {
     assert_contains(sync.wait_for_reason("Ready", "BuildFailed"), &["--enable-helm"]);
     assert!(server.requests().is_empty());
 
-    world.controller.args(&["--enable-helm"]).restart();
+    world.controller.args(&["--enable-helm", "--private-hosts=127.0.0.1"]).restart();
     sync.wait_applied(&commit);
     assert_eq!(world.field("ConfigMap", "shop-web", "/data/greeting"), "hello");
 }

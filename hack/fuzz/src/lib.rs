@@ -7,6 +7,8 @@
 pub mod kustomize;
 #[path = "../../../src/manifest/mod.rs"]
 pub mod manifest;
+#[path = "../../../src/net/error.rs"]
+pub mod net;
 #[path = "../../../src/server/webhook/proof.rs"]
 pub mod proof;
 pub mod render;
