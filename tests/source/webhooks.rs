@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kusync::server::webhook::{Hooks, router};
+use serde_json::json;
 use tokio::runtime::Runtime;
 
-use crate::support::{http, run, tool};
+use crate::support::{Gitea, eventually, http, run, tool};
 
 const BODY: &str = r#"{"ref":"refs/heads/main"}"#;
 
@@ -102,6 +103,25 @@ fn a_form_is_signed_whole_by_github_and_by_its_payload_by_gitea() {
         let headers = [("Content-Type", "application/x-www-form-urlencoded"), ("X-Gitea-Signature", &digest)];
         assert_eq!(endpoint.post("team/app", &headers, &form).0, code);
     }
+}
+
+#[test]
+fn giteas_own_deliveries_are_accepted_as_a_form_and_with_basic_authentication() {
+    let gitea = Gitea::shared();
+    let owner = gitea.user("hooks");
+    let repo = gitea.repo(&owner, "app");
+    let basic = format!("Basic {}", BASE64_STANDARD.encode("gitea:right"));
+    let endpoints = [("right", ""), ("", basic.as_str())].map(|(secret, authorization)| {
+        let endpoint = Endpoint::with_token("right");
+        let url = format!("http://{}/hook/team/app", endpoint.address);
+        let config = json!({"url": url, "content_type": "form", "secret": secret});
+        let hook = json!({"type": "gitea", "active": true, "config": config, "authorization_header": authorization});
+        owner.api("POST", "/repos/hooks/app/hooks", hook);
+        endpoint
+    });
+    repo.write("1 + 1 = 100% & é", "text").commit();
+    repo.git(&["push"]);
+    eventually("both deliveries", || endpoints.iter().all(|endpoint| *endpoint.sync.triggers.lock().unwrap() > 0));
 }
 
 #[test]

@@ -116,6 +116,9 @@ impl Runner<'_> {
             _ => return refuse("a chart's repo must start with https://, http:// or oci://"),
         };
         let url = url::Url::parse(&url).map_err(|_| Error::new(ErrorKind::Build, "the chart's repo is not a URL"))?;
+        if self.access.is_some() && url.password().is_some() {
+            return refuse("a chart's repo must not hold a password");
+        }
         Ok(self.access.map_or(Ok(()), |access| access.check_url(&url)).map_err(crate::source::Error::from)?)
     }
 
