@@ -1,6 +1,7 @@
 //! The I/O that a build asks for, for the controller and the command line alike.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,13 +10,14 @@ use tempfile::TempDir;
 
 use super::disk::private_dir;
 use super::helm::{self, Chart, Helm};
+use super::ignore::Ignore;
 use super::read_set::Followed;
 use super::redact::Secrets;
 use super::sops::{self, Keys};
 use super::{Disk, Error, ErrorKind, Job};
 use crate::net::Access;
 use crate::source::{Config, Credentials, Limits, Policy, Reference, Request, Snapshot, Sources};
-use kustomize::{Files, HelmPull, HelmTemplate, Host, HostError, Remote, Role};
+use kustomize::{EntryKind, Files, HelmPull, HelmTemplate, Host, HostError, Remote, Role};
 
 /// How long `kusync build` may spend on remotes and Helm in all.
 const LOCAL_TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -26,6 +28,9 @@ pub struct BuildHost<'a> {
     helm: Option<&'a Helm>,
     deadline: Instant,
     charts: RefCell<Vec<Chart>>,
+    pub(super) ignore: Option<Ignore>,
+    /// The manifest files that were decrypted.
+    pub(super) decrypted: RefCell<HashSet<PathBuf>>,
     pub(super) secrets: RefCell<Secrets>,
     pub(super) remotes: RefCell<Vec<(Followed, Option<Snapshot>)>>,
     pub(super) volatile: Cell<bool>,
@@ -62,6 +67,8 @@ impl<'a> BuildHost<'a> {
             helm,
             deadline: Instant::now() + time_limit,
             charts: RefCell::default(),
+            ignore: None,
+            decrypted: RefCell::default(),
             secrets: RefCell::default(),
             remotes: RefCell::default(),
             volatile: Cell::new(false),
@@ -111,15 +118,25 @@ impl<'a> BuildHost<'a> {
 impl Host for BuildHost<'_> {
     fn open(&self, role: Role, path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>, HostError> {
         let Client::Sync { keys, .. } = self.client else { return Ok(bytes) };
-        match sops::decrypt(path, &bytes, keys) {
+        match sops::decrypt(role, path, &bytes, keys) {
             Ok(None) => Ok(bytes),
             Ok(Some(plain)) => {
                 plain.values.iter().for_each(|value| self.secrets.borrow_mut().add(value));
+                if role == Role::Resource {
+                    self.decrypted.borrow_mut().insert(path.to_owned());
+                }
                 Ok(plain.bytes)
             }
             // A plain directory can hold other people's encrypted files, which the build skips.
             Err(_) if matches!(role, Role::Resource) && holds_no_object(&bytes) => Ok(bytes),
             Err(error) => Err(Error::new(ErrorKind::Decryption, error.to_string()).into()),
+        }
+    }
+
+    fn ignores(&self, path: &Path, kind: EntryKind) -> Result<bool, HostError> {
+        match &self.ignore {
+            Some(ignore) => Ok(ignore.ignores(path, kind)?),
+            None => kustomize::Offline.ignores(path, kind),
         }
     }
 

@@ -1,11 +1,11 @@
-//! What a render takes from the cluster: age keys and variables.
+//! What a render takes from the cluster: decryption keys and variables.
 
 use std::collections::BTreeMap;
 
 use super::sops::Keys;
 use super::substitute::Variables;
 use super::{Error, ErrorKind};
-use crate::api::{KustomizationSyncSpec, Substitute, VariableKind};
+use crate::api::{KustomizationSyncSpec, Substitute, SubstituteStrategy, VariableKind};
 
 /// The data of a Secret or ConfigMap.
 pub type Data = BTreeMap<String, Vec<u8>>;
@@ -23,6 +23,8 @@ impl Inputs {
     pub fn new(spec: &KustomizationSyncSpec, decryption: Option<&Data>, from: &[Option<Data>]) -> Result<Self, Error> {
         let keys = spec.decryption.as_ref().map(|spec| keys(&spec.secret_ref.name, decryption)).transpose()?;
         let variables = spec.substitute.as_ref().map(|spec| variables(spec, from)).transpose()?;
+        let strategy = spec.substitute.as_ref().and_then(|spec| spec.strategy);
+        let variables = variables.filter(|set| !set.is_empty() || strategy != Some(SubstituteStrategy::WithVariables));
         Ok(Self { keys: keys.unwrap_or_default(), variables })
     }
 }
@@ -33,11 +35,20 @@ fn keys(name: &str, data: Option<&Data>) -> Result<Keys, Error> {
         fail(format!("does not exist; create it with `kubectl create secret generic {name} --from-file=age.agekey`"))
     })?;
     let mut keys = Keys::default();
-    for (key, file) in data.iter().filter(|(key, _)| key.ends_with(".agekey")) {
-        keys.add(file).map_err(|why| fail(format!("has a bad key {key}: {why}")))?;
+    for (key, file) in data {
+        let added = match key.rsplit_once('.') {
+            Some((_, "agekey")) => keys.add_age(file),
+            // A public key may lie beside the private one.
+            Some((_, "asc")) if memchr::memmem::find(file, b"PRIVATE KEY").is_some() => keys.add_pgp(file),
+            _ => Ok(()),
+        };
+        added.map_err(|why| fail(format!("has a bad key {key}: {why}")))?;
     }
     if keys.is_empty() {
-        return Err(fail("holds no age identity; store one under a key that ends in .agekey".into()));
+        return Err(fail(
+            "holds no key; store an age identity under a name that ends in .agekey, or a private PGP key in .asc"
+                .into(),
+        ));
     }
     Ok(keys)
 }

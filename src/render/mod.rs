@@ -1,11 +1,15 @@
 //! Turns a spec and a snapshot into desired objects.
 
+mod argocd;
 mod disk;
 mod error;
+mod glob;
 mod helm;
 mod host;
+mod ignore;
 mod inputs;
 mod objects;
+mod overlay;
 mod read_set;
 mod redact;
 mod sops;
@@ -16,23 +20,26 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::json;
-
 pub use self::disk::Disk;
 pub use self::error::{Error, ErrorKind};
 pub use self::helm::Helm;
 pub use self::host::{BuildHost, local_sources};
+use self::ignore::Ignore;
 pub use self::inputs::{Data, Inputs};
+use self::overlay::Overlay;
 use self::read_set::Recorder;
 pub use self::read_set::{Followed, ReadSet};
 pub use self::redact::Redactor;
-use crate::api::KustomizationSyncSpec;
+use self::substitute::Substitution;
+use crate::api::{KustomizationSyncSpec, Tool};
 use crate::net::Access;
 use crate::source::{Credentials, Snapshot, Sources};
 use kustomize::{Files, HelmOptions, LoadRestrictor, Options, Origin};
 
 /// What to render, and with what means.
 pub struct Job<'a> {
+    /// The sync's name.
+    pub name: &'a str,
     pub spec: &'a KustomizationSyncSpec,
     pub tree: Tree<'a>,
     pub inputs: &'a Inputs,
@@ -101,11 +108,9 @@ fn attempt(job: &Job) -> Result<Render, Error> {
             (None, working_tree(dir).map_err(fail)?)
         }
     };
-    let host = BuildHost::of(job);
-    let outcome = kustomize::build(files, &dir, &options(job), &host).map_err(Error::from).and_then(|output| {
-        let objects = objects::finish(output.objects, job.inputs.variables.as_ref(), &mut host.secrets.borrow_mut())?;
-        Ok((objects, output.warnings))
-    });
+    let mut host = BuildHost::of(job);
+    host.ignore = Some(Ignore::new(files.clone(), job.spec));
+    let outcome = build(job, files, &dir, &host);
 
     let secrets = Redactor::from(host.secrets.take());
     let (mut remotes, snapshots): (Vec<_>, Vec<_>) = host.remotes.take().into_iter().unzip();
@@ -125,6 +130,35 @@ fn attempt(job: &Job) -> Result<Render, Error> {
     }
 }
 
+/// The objects and the warnings.
+fn build(
+    job: &Job,
+    files: Arc<dyn Files>,
+    dir: &Path,
+    host: &BuildHost,
+) -> Result<(Vec<Rendered>, Vec<String>), Error> {
+    let overlay = Overlay::new(job.spec, job.name, &*files, dir)?;
+    let output = kustomize::build(files, dir, &options(job, overlay), host)?;
+    // To Flux such a path does not exist. As an empty one, it would have every object pruned.
+    if output.objects.is_empty() && host.ignore.as_ref().is_some_and(Ignore::has_ignored) {
+        let message =
+            format!("every manifest below {:?} is left out by .sourceignore or spec.sourceIgnore", job.spec.path);
+        return Err(Error::new(ErrorKind::Build, message));
+    }
+    if let Some(object) =
+        output.objects.iter().find(|object| objects::is_marked_too_late(object, &host.decrypted.borrow()))
+    {
+        let remedy =
+            "an object that is to stay encrypted must say so in this file, in an annotation that is not encrypted";
+        return Err(Error::new(ErrorKind::Decryption, format!("{}: {remedy}", object.origin().source.file)));
+    }
+    let for_flux = job.spec.build_as == Some(Tool::Flux);
+    let substitution = job.inputs.variables.as_ref().map(|variables| Substitution::new(variables, for_flux));
+    let common = overlay::common_metadata(job.spec);
+    let objects = objects::finish(output.objects, substitution, common.as_ref(), &mut host.secrets.borrow_mut())?;
+    Ok((objects, output.warnings))
+}
+
 /// The repository around `dir`, so that paths reach as far as they would in a commit, and `dir` within it.
 fn working_tree(dir: &Path) -> io::Result<(Arc<dyn Files>, PathBuf)> {
     let dir = dir.canonicalize()?;
@@ -133,20 +167,11 @@ fn working_tree(dir: &Path) -> io::Result<(Arc<dyn Files>, PathBuf)> {
     Ok((Arc::new(Disk::new(root)?), top.join(dir.strip_prefix(root).unwrap_or(&dir))))
 }
 
-fn options(job: &Job) -> Options {
-    let spec = job.spec;
-    let fields = [
-        ("namespace", json!(spec.target_namespace)),
-        ("images", json!(spec.images)),
-        ("patches", json!(spec.patches)),
-        ("components", json!(spec.components)),
-        ("labels", json!(spec.labels)),
-    ];
-    let given = fields.into_iter().filter(|(_, value)| !value.is_null() && value != &json!([]));
-    let overlay: serde_json::Map<_, _> = given.map(|(field, value)| (field.to_owned(), value)).collect();
+fn options(job: &Job, overlay: Overlay) -> Options {
     Options {
         helm: job.helm.map(|_| HelmOptions::default()),
-        overlay: (!overlay.is_empty()).then(|| overlay.into()),
+        amendment: overlay.amendment,
+        overlay: overlay.layer,
         // As in Flux. The repository is the boundary.
         load_restrictor: LoadRestrictor::None,
         plain_directory: true,

@@ -1,25 +1,27 @@
 //! From built objects to desired ones: substitution, the checks that follow it, and the compact form.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::redact::Secrets;
-use super::substitute::{self, Expander, Variables};
+use super::substitute::{self, Substitution};
 use super::{Error, ErrorKind, Rendered, sops};
 use kustomize::{Location, Object};
 
 /// How much memory one object may take as parsed JSON. The largest CRDs that etcd can store take about half.
 const MAX_OBJECT_WEIGHT: usize = 48 << 20;
 
+/// `common` is a JSON merge patch for every object.
 pub fn finish(
     objects: Vec<Object>,
-    variables: Option<&Variables>,
+    mut substitution: Option<Substitution>,
+    common: Option<&Value>,
     secrets: &mut Secrets,
 ) -> Result<Vec<Rendered>, Error> {
-    let mut expander = variables.map(Expander::new);
     let mut identities = Identities::default();
     let mut rendered = Vec::with_capacity(objects.len());
     for object in objects {
@@ -30,19 +32,27 @@ pub fn finish(
         let mut json = object.to_json_text()?;
         make_room_to_parse(&json).map_err(|why| fail(ErrorKind::Build, &why))?;
         let mut value = None;
-        if let Some(expander) = &mut expander {
+        if let Some(substitution) = &mut substitution {
             if substitute::applies(&object, &json) {
-                let substituted = substitute::substitute(&object.to_yaml()?, expander, secrets);
+                let substituted = substitution.apply(&object, object.to_json()?, secrets);
                 json = value.insert(substituted.map_err(|why| fail(ErrorKind::Substitution, &why))?).to_string();
+                make_room_to_parse(&json).map_err(|why| fail(ErrorKind::Substitution, &why))?;
             }
             identities
                 .claim(&object, value.as_ref(), &origin.source)
                 .map_err(|why| fail(ErrorKind::Substitution, &why))?;
         }
+        if let Some(common) = common {
+            let mut patched = value.map_or_else(|| object.to_json(), Ok)?;
+            json_patch::merge(&mut patched, common);
+            json = patched.to_string();
+            value = Some(patched);
+        }
         let may_hold_secrets = object.kind() == "Secret" || object.node().get("sops").is_some();
         let value = if value.is_none() && may_hold_secrets { Some(object.to_json()?) } else { value };
         if let Some(value) = value {
-            inspect(&value, secrets).map_err(|why| fail(ErrorKind::Decryption, &why))?;
+            inspect(&value, sops::stays_encrypted(object.node()), secrets)
+                .map_err(|why| fail(ErrorKind::Decryption, &why))?;
         }
         rendered.push(Rendered { json: json.into(), origin });
     }
@@ -82,10 +92,20 @@ impl Identities {
     }
 }
 
-/// Notes the values of a Secret, and refuses ciphertext that came by a way on which nothing is decrypted.
-fn inspect(object: &Value, secrets: &mut Secrets) -> Result<(), String> {
-    const REMEDY: &str = "encrypt a whole file with sops, and name it as a resource, a patch or a generator's input";
-    if object["sops"]["mac"].as_str().is_some_and(|mac| sops::is_ciphertext(mac.as_bytes())) {
+/// Whether the object was decrypted, and only later, as by a patch, marked to stay encrypted.
+pub fn is_marked_too_late(object: &Object, decrypted: &HashSet<PathBuf>) -> bool {
+    let node = object.node();
+    sops::stays_encrypted(node)
+        && !sops::is_encrypted(node)
+        && decrypted.contains(&Path::new("/").join(&*object.origin().source.file))
+}
+
+/// Notes the values of a Secret. Unless it `stays_encrypted`, refuses ciphertext that came by a way on which nothing
+/// is decrypted.
+fn inspect(object: &Value, stays_encrypted: bool, secrets: &mut Secrets) -> Result<(), String> {
+    const REMEDY: &str = "encrypt a whole file with sops, and name it as a resource, a patch or a generator's input, \
+        or annotate the object with kusync.dev/decrypt: disabled";
+    if !stays_encrypted && object["sops"]["mac"].as_str().is_some_and(|mac| sops::is_ciphertext(mac.as_bytes())) {
         return Err(format!("it is still encrypted; {REMEDY}"));
     }
     if object["kind"] != "Secret" {
@@ -96,7 +116,7 @@ fn inspect(object: &Value, secrets: &mut Secrets) -> Result<(), String> {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             let decoded = (field == "data").then(|| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok());
             let bytes = decoded.flatten().unwrap_or(text.into_bytes());
-            if sops::is_ciphertext(&bytes) {
+            if !stays_encrypted && sops::is_ciphertext(&bytes) {
                 return Err(format!("{field}.{key} is still encrypted; {REMEDY}"));
             }
             secrets.add(&bytes);

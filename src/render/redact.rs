@@ -98,7 +98,7 @@ fn escape(text: &str) -> String {
 }
 
 /// What Go's JSON encoder escapes on top of that.
-pub(super) fn escape_markup(json: &str) -> String {
+fn escape_markup(json: &str) -> String {
     ['<', '>', '&', '\u{2028}', '\u{2029}']
         .iter()
         .fold(json.to_owned(), |json, &c| json.replace(c, &format!("\\u{:04x}", u32::from(c))))

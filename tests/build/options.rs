@@ -87,3 +87,15 @@ fn every_form_of_a_remote_base_is_split_as_in_kustomize() {
         assert_eq!(Remote::parse(text), None, "{text}");
     }
 }
+
+#[test]
+fn an_env_file_that_a_shell_would_read_otherwise_builds_as_in_kustomize_and_warns_with_the_line() {
+    let long = format!("G={}\nH=lost", "x".repeat(70_000));
+    let env = format!("# it's fine \nA=\"marker\"\r\nB=marker # note\nC=marker \nD=1\rE=2\nF=a#b c\r\n{long}");
+    let tree = Tree::new([("kustomization.yaml", "configMapGenerator: [{name: a, envs: [a.env]}]"), ("a.env", &env)]);
+    assert_eq!(tree.difference("."), (None, true));
+    let warnings = tree.build_with(".", &Options::default()).unwrap().warnings;
+    let places: Vec<_> = warnings.iter().filter_map(|warning| Some(warning.split_once(": ")?.0)).collect();
+    assert_eq!(places, ["a.env:2", "a.env:3", "a.env:4", "a.env:5", "a.env:7"]);
+    assert!(!warnings.concat().contains("marker"));
+}

@@ -8,7 +8,7 @@ use kusync::render::{Error, ErrorKind, Render};
 use serde_json::{Value, json};
 
 use crate::fixture::{Fixture, assert_contains, data, names, objects};
-use crate::support::{config_map, run, tool};
+use crate::support::{Gpg, config_map, run, tool};
 use crate::tools::{AgeKey, build, documents};
 
 const SECRET: &str = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\nstringData:\n  password: marker-value\n";
@@ -124,14 +124,144 @@ fn json_dotenv_and_binary_files_give_the_secret_and_the_hash_that_their_plain_fo
     );
 }
 
+const COMMENTED: &str = r#"# At the top.
+
+a: 1 # In line.
+map: # After a key.
+  # Above the first.
+  "80": 'plain'
+  y: [2.0, 1000000.5, "1:20", "tab\there", "space \nbreak"]
+  z: " indented\nlines\n\n"
+  zz: [a]
+  # Below the last.
+list:
+# Above an item.
+- a # After an item.
+- k: v
+  # Above the second key.
+  j: |
+    two
+    lines
+- - x
+  # Inside.
+clear_unencrypted:
+  # Open.
+  q: 1.0 # Open, in line.
+  l:
+  # Open, in a list.
+  - 'on' # Open, after an item.
+  m:
+    # Open, and deeper.
+    - n: 0x10
+# At the end.
+---
+# In the second document.
+b: {}
+"#;
+const INI: &str = "; top\ng = 1\n# section\n[one]\n; key\n#more\na = b ; in line\nlong_key = \"quoted\"\nempty =\n\
+    marks = `x;y`\npadded = \" a \"\nlines = \"\"\"two\nlines\"\"\"\nopen_unencrypted = `a#b`\n[none]\n[two.x]\nk: v\n";
+
+impl Vault {
+    /// What a generator makes of `key=path`.
+    fn generated(&self, key: &str, path: &str) -> Result<String, Error> {
+        let generator = json!({"name": "s", "files": [format!("{key}={path}")]});
+        self.fixture.repo.write("kustomization.yaml", json!({"secretGenerator": [generator]}));
+        let encoded = objects(&self.render()?)[0]["data"][key].as_str().unwrap().replace('\n', "");
+        Ok(String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap())
+    }
+
+    fn sops_decrypt(&self, path: &str, format: &str) -> String {
+        let output =
+            self.key.sops(&self.fixture.repo).args(["decrypt", "--output-type", format, path]).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+}
+
 #[test]
-fn a_yaml_file_in_a_generator_keeps_its_values() {
+fn yaml_and_ini_files_in_a_generator_have_the_bytes_of_sops_decrypt() {
     let vault = Vault::new();
-    vault.encrypt("values.yaml", "# comment\nz: {enabled: 'yes', port: 80}\na: [x]\n", &[]);
-    vault.fixture.repo.write("kustomization.yaml", "secretGenerator: [{name: s, files: [values.yaml]}]");
-    let secret = &objects(&vault.render().unwrap())[0];
-    let file = BASE64_STANDARD.decode(secret["data"]["values.yaml"].as_str().unwrap().replace('\n', "")).unwrap();
-    assert_eq!(documents(str::from_utf8(&file).unwrap()), [json!({"z": {"enabled": "yes", "port": 80}, "a": ["x"]})]);
+    let files = [("yaml", AWKWARD), ("yaml", COMMENTED), ("ini", INI), ("ini", "[a]\nb=c\n")];
+    for (format, content) in files {
+        for args in [&[][..], &["--encrypted-regex", "^(a|b|list|spec)$"]] {
+            let path = format!("a.{format}");
+            vault.encrypt(&path, content, args);
+            let expected = vault.sops_decrypt(&path, format);
+            assert_eq!(vault.generated("no-extension", &path).unwrap(), expected, "{args:?}");
+            vault.edit(&path, |text| format!("\u{feff}{}", text.replace('\n', "\r\n")));
+            assert_eq!(vault.generated(&path, &path).unwrap(), expected, "{args:?}, from Windows");
+        }
+    }
+}
+
+#[test]
+fn a_file_is_converted_to_the_format_that_its_key_names() {
+    let vault = Vault::new();
+    vault.encrypt("c.enc.yaml", COMMENTED, &[]);
+    vault.encrypt("flat.yaml", "A: 1\n# note\nB: true\nC: \"x\\ny\"\nD: 1.50\n", &[]);
+    vault.encrypt("a.json", r#"{"s": {"n": 10000000, "f": 1e21, "t": "<x>"}}"#, &[]);
+    vault.encrypt("a.env", "A=1\n#note\nB=x\\ny\n", &[]);
+    vault.encrypt("a.ini", INI, &[]);
+    for (key, path, format) in [
+        ("config.json", "c.enc.yaml", "json"),
+        (".dockerconfigjson", "flat.yaml", "json"),
+        ("a.env", "flat.yaml", "dotenv"),
+        ("a.yml", "a.json", "yaml"),
+        ("b.json", "a.json", "json"),
+        ("a.yaml", "a.env", "yaml"),
+        ("a.json", "a.ini", "json"),
+    ] {
+        assert_eq!(vault.generated(key, path).unwrap(), vault.sops_decrypt(path, format), "{key}={path}");
+    }
+    assert_contains(vault.generated("a.env", "c.enc.yaml").unwrap_err(), &["c.enc.yaml", "another extension"]);
+}
+
+#[test]
+fn an_object_for_something_else_to_decrypt_keeps_its_ciphertext() {
+    let vault = Vault::new();
+    let marked = |key: &str| SECRET.replace("name: db", &format!("name: kept\n  annotations: {{{key}: Disabled}}"));
+    let sops_secret =
+        "apiVersion: isindir.github.com/v1alpha3\nkind: SopsSecret\nmetadata: {name: kept}\nspec: {a: b}\n";
+    for kept in [marked("kustomize.toolkit.fluxcd.io/decrypt"), marked("kusync.dev/decrypt"), sops_secret.into()] {
+        vault.encrypt("a.yaml", &kept, ONLY_DATA);
+        let expected = documents(&vault.read("a.yaml"));
+        assert_eq!(objects(&vault.render().unwrap()), expected);
+        assert_eq!(objects(&vault.fixture.render_files(json!({})).unwrap()), expected);
+
+        vault.encrypt("a.yaml", format!("{SECRET}---\n{kept}"), ONLY_DATA);
+        let expected = [documents(SECRET).remove(0), documents(&vault.read("a.yaml")).remove(1)];
+        assert_eq!(objects(&vault.render().unwrap()), expected);
+    }
+    vault.encrypt("a.yaml", SECRET, ONLY_DATA);
+    let kustomization = json!({"resources": ["a.yaml"], "commonAnnotations": {"kusync.dev/decrypt": "disabled"}});
+    vault.fixture.repo.write("kustomization.yaml", kustomization);
+    vault.assert_refused(&["a.yaml", "must say so in this file"]);
+}
+
+#[test]
+fn a_pgp_key_opens_what_gpg_encrypted() {
+    let mut vault = Vault::new();
+    for algorithm in ["rsa2048", "cv25519"] {
+        let gpg = Gpg::ed25519();
+        gpg.run(&["--quick-add-key", &gpg.fingerprint, algorithm, "encr", "never"]);
+        let repo = vault.fixture.repo.write("a.yaml", SECRET).write("a.env", "A=b\n");
+        repo.write("kustomization.yaml", "{resources: [a.yaml], secretGenerator: [{name: s, envs: [a.env]}]}");
+        for path in ["a.yaml", "a.env"] {
+            let mut sops = vault.key.sops(repo);
+            sops.envs(gpg.command().get_envs().filter_map(|(name, value)| Some((name, value?))));
+            run(sops.env("SOPS_GPG_EXEC", tool("gpg")).args([
+                "encrypt",
+                "--in-place",
+                "--pgp",
+                &gpg.fingerprint,
+                path,
+            ]));
+        }
+        vault.assert_refused(&["lacks the PGP key", &gpg.fingerprint]);
+        vault.fixture.decryption = data(&[("sops.asc", &run(gpg.command().args(["--export-secret-keys", "--armor"])))]);
+        let objects = objects(&vault.render().unwrap());
+        assert_eq!((&objects[0], &objects[1]["data"]["A"]), (&documents(SECRET)[0], &json!("Yg==")));
+    }
 }
 
 #[test]
@@ -215,12 +345,16 @@ fn a_file_that_was_changed_after_encryption_is_refused() {
 }
 
 #[test]
-fn a_changed_dotenv_file_is_refused() {
+fn a_changed_dotenv_or_ini_file_is_refused() {
     let vault = Vault::new();
     vault.fixture.repo.write("kustomization.yaml", "secretGenerator: [{name: s, envs: [a.env]}]");
     vault.encrypt("a.env", "A=marker-value\n", &[]);
     vault.edit("a.env", |text| format!("B=added\n{text}"));
     vault.assert_refused(&["a.env", "MAC does not match"]);
+
+    vault.encrypt("a.ini", "a = marker-value\n", &[]);
+    vault.edit("a.ini", |text| format!("b = added\n{text}"));
+    assert_contains(vault.generated("a.ini", "a.ini").unwrap_err(), &["a.ini", "MAC does not match"]);
 }
 
 #[test]
@@ -246,10 +380,6 @@ fn ciphertext_that_cannot_be_opened_where_it_stands_is_refused() {
     vault.encrypt("a.yaml", SECRET, ONLY_DATA);
     vault.edit("a.yaml", |text| text.split("sops:").next().unwrap().into());
     vault.assert_refused(&["Secret db", "stringData.password is still encrypted"]);
-
-    vault.encrypt("a.ini", "a = b\n", &[]);
-    vault.fixture.repo.write("kustomization.yaml", "secretGenerator: [{name: s, files: [a.ini]}]");
-    vault.assert_refused(&["a.ini", "--input-type binary"]);
 }
 
 #[test]

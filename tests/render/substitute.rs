@@ -79,13 +79,101 @@ fn an_unset_variable_is_an_error_that_names_it_and_the_object() {
 }
 
 #[test]
-fn a_value_cannot_add_an_object_or_a_field() {
-    for line_break in ["\n", "\r", "\r\n"] {
-        let value = ["x", "---", "y"].join(line_break);
-        assert_eq!(substitute(config_map("a", "${V}"), json!({"V": value})).unwrap(), [config_map("a", "x---y")]);
+fn where_a_string_is_wanted_a_value_arrives_byte_for_byte() {
+    const FILE: &str = r#"apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: a
+  labels:
+    plain: ${V}
+  annotations:
+    plain: ${V}
+data:
+  plain: ${V}
+  quoted: "${V}"
+  block: |
+    <${V}>
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: b}
+spec:
+  containers:
+  - args:
+    - ${V}
+    env:
+    - {name: A, value: "${V}"}
+---
+apiVersion: example.com/v1
+kind: Widget
+metadata: {name: c}
+spec:
+  version: "${V}"
+"#;
+    let fixture = Fixture::new();
+    fixture.repo.write("a.yaml", FILE);
+    // A JSON patch makes kustomize forget how strings were quoted.
+    let patches = json!([{"target": {}, "patch": "- op: add\n  path: /added\n  value: '${V}'"}]);
+    let pem = "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n";
+    let awkward =
+        ["abc #def", pem, "1.20", "8080", "007", "yes", "null", "", " padded ", "line\n", "a\r\nb", "*a", "!b"];
+    let syntax =
+        ["a: b", "[a, b]", "{\"a\": 1}", "it's \"so\"", "a\\nb", "$$ ${V}", "x\n---\nkind: Secret", "é\u{2028}\u{85}"];
+    for value in awkward.into_iter().chain(syntax) {
+        let built = json!(objects(
+            &fixture.render_files(json!({"patches": patches, "substitute": {"values": {"V": value}}})).unwrap()
+        ));
+        let fields = "/0/metadata/labels/plain /0/metadata/annotations/plain /0/data/plain /0/data/quoted \
+            /2/spec/containers/0/args/0 /2/spec/containers/0/env/0/value /1/spec/version /1/added";
+        for field in fields.split(' ') {
+            assert_eq!(built.pointer(field), Some(&json!(value)), "{field}");
+        }
+        assert_eq!(built[0]["data"]["block"], format!("<{value}>\n"));
     }
-    for value in ["x\u{85}kind: Secret", "x\u{2028}kind: Secret", "x\nkind: Secret"] {
-        assert!(substitute(config_map("a", "${V}"), json!({"V": value})).is_err(), "{value:?}");
+}
+
+#[test]
+fn a_built_in_kind_gets_the_type_that_its_field_takes_however_that_is_quoted() {
+    const FILE: &str = r#"apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: ${N}
+spec:
+  replicas: ${N}
+  minReadySeconds: "${N}"
+  template:
+    spec:
+      priorityClassName: ${UNSET:=}
+      containers:
+      - image: "web:${LINE}"
+        args: "${LIST}"
+        ports:
+        - name: ${N}
+          containerPort: "${N}"
+"#;
+    let container = json!({"image": "web:1.20", "args": ["a", "b"], "ports": [{"name": "3", "containerPort": 3}]});
+    let pod = json!({"priorityClassName": null, "containers": [container]});
+    let built = &substitute(FILE, json!({"N": "3", "LINE": "1.20\n", "LIST": "[a, b]"})).unwrap()[0];
+    assert_eq!(built["metadata"]["name"], "3");
+    assert_eq!(built["spec"], json!({"replicas": 3, "minReadySeconds": 3, "template": {"spec": pod}}));
+}
+
+#[test]
+fn a_custom_kind_loses_nothing_of_a_value_that_is_no_number_or_list() {
+    const FILE: &str = "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: a}\nspec:\n  \
+        comment: ${COMMENT}\n  lines: ${LINES}\n  quoted: \"${WORD}\"\n  inline: {version: \"${VERSION}\"}\n";
+    let values = json!({"COMMENT": "12 #3", "LINES": "a\nb\n", "WORD": "\"word\"", "VERSION": "1.20"});
+    let expected = json!({"comment": "12 #3", "lines": "a\nb\n", "quoted": "\"word\"", "inline": {"version": "1.20"}});
+    assert_eq!(substitute(FILE, values).unwrap()[0]["spec"], expected);
+}
+
+#[test]
+fn the_strategy_with_variables_does_nothing_while_there_are_none() {
+    let fixture = Fixture::new();
+    fixture.repo.write("a.yaml", config_map("a", "${X:=one}"));
+    for (values, expected) in [(json!({}), "${X:=one}"), (json!({"Y": ""}), "one")] {
+        let render = fixture.render_files(json!({"substitute": {"strategy": "WithVariables", "values": values}}));
+        assert_eq!(objects(&render.unwrap()), [config_map("a", expected)]);
     }
 }
 
@@ -100,7 +188,7 @@ fn a_value_cannot_give_an_object_the_name_of_another() {
 fn values_win_over_later_sources_which_win_over_earlier_ones() {
     let mut fixture = Fixture::new();
     fixture.repo.write("a.yaml", config_map("a", "${A}-${B}-${C}"));
-    fixture.from = vec![data(&[("A", "a1"), ("B", "b1"), ("C", "c1")]), None, data(&[("B", "b2\n"), ("C", "c2")])];
+    fixture.from = vec![data(&[("A", "a1"), ("B", "b1"), ("C", "c1")]), None, data(&[("B", "b2"), ("C", "c2")])];
     let spec = |optional| {
         let absent = json!({"kind": "ConfigMap", "name": "absent", "optional": optional});
         let from = json!([{"kind": "ConfigMap", "name": "first"}, absent, {"kind": "Secret", "name": "last"}]);
@@ -116,13 +204,14 @@ fn values_win_over_later_sources_which_win_over_earlier_ones() {
 fn what_is_made_from_a_secret_is_masked_and_stays_out_of_errors() {
     let mut fixture = Fixture::new();
     let spec = json!({"substitute": {"values": {"OPEN": "public-value"}, "from": [{"kind": "Secret", "name": "s"}]}});
-    fixture.from = vec![data(&[("A", "marker-value"), ("BAD", "marker: [value")])];
+    fixture.from = vec![data(&[("A", "marker-value"), ("QUOTED", "'marker: 1'")])];
     fixture.repo.write("a.yaml", config_map("a", "${A} ${A^^} ${OPEN}"));
     let render = fixture.render_files(spec.clone()).unwrap();
     assert_eq!(render.secrets.redact("marker-value MARKER-VALUE public-value"), "*** *** public-value");
 
-    fixture.repo.write("a.yaml", config_map("a", "${BAD}"));
-    let error = fixture.render_files(spec).unwrap_err();
-    assert_contains(&error, &["not valid YAML after substitution"]);
-    assert!(!format!("{error:?}").contains("marker"));
+    fixture.repo.write("a.yaml", config_map("a", "${QUOTED}"));
+    assert_eq!(fixture.render_files(spec.clone()).unwrap().secrets.redact("<marker: 1>"), "<***>");
+
+    fixture.repo.write("a.yaml", config_map("a", "${A:1:-1}"));
+    assert!(!format!("{:?}", fixture.render_files(spec).unwrap_err()).contains("marker"));
 }

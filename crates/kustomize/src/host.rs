@@ -3,16 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Files, Remote};
+use super::{EntryKind, Files, Remote};
 
 pub type HostError = Box<dyn std::error::Error + Send + Sync>;
 
 /// What a file is read for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum Role<'a> {
     Resource,
     Patch,
-    GeneratorFile,
+    /// With the key that it gets in the generated object.
+    GeneratorFile(&'a str),
     EnvFile,
 }
 
@@ -20,6 +21,11 @@ pub trait Host {
     /// Sees a file before it is parsed, and may replace it, as by decrypting it.
     fn open(&self, _role: Role, _path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>, HostError> {
         Ok(bytes)
+    }
+
+    /// Whether a directory without a kustomization leaves this out. By default, hidden names are.
+    fn ignores(&self, path: &Path, _kind: EntryKind) -> Result<bool, HostError> {
+        Ok(path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")))
     }
 
     /// A remote base's repository, whose root is `/`. Asked once for each distinct remote of a build.

@@ -15,6 +15,8 @@ pub enum Facet {
     Name,
     /// The name, read backwards.
     NameEnding,
+    /// The name from each of its characters on, cut to [`PART`] bytes.
+    NamePart,
     Kind,
     Scope,
     /// The key, with the value.
@@ -22,7 +24,16 @@ pub enum Facet {
     Annotation,
 }
 
-const FACETS: [Facet; 6] = [Facet::Name, Facet::NameEnding, Facet::Kind, Facet::Scope, Facet::Label, Facet::Annotation];
+const FACETS: [Facet; 7] =
+    [Facet::Name, Facet::NameEnding, Facet::NamePart, Facet::Kind, Facet::Scope, Facet::Label, Facet::Annotation];
+
+/// The most that a text holds without an allocation.
+const PART: usize = 24;
+
+/// The start of `text`, as [`Facet::NamePart`] knows it.
+fn part(text: &str) -> CompactString {
+    text[..text.floor_char_boundary(PART)].into()
+}
 
 #[derive(Clone, Debug)]
 pub enum Key {
@@ -42,6 +53,13 @@ impl Clue {
     pub fn name(name: &str, scope: Option<&str>) -> Self {
         let key = scope.map_or_else(|| Key::Whole(name.into()), |scope| Key::Pair(name.into(), scope.into()));
         Self { facet: Facet::Name, keys: vec![key] }
+    }
+
+    /// For names that hold `text`: one clue for each stretch of it, since any may be the rare one.
+    pub fn within_name(text: &str) -> impl Iterator<Item = Self> {
+        let last = text.len().saturating_sub(PART);
+        let starts = (0..last).step_by(PART).take(16).chain([last]).map(|start| text.ceil_char_boundary(start));
+        starts.map(|start| Self { facet: Facet::NamePart, keys: vec![Key::Start(part(&text[start..]))] })
     }
 }
 
@@ -71,6 +89,11 @@ impl Facet {
                 mixed.into_iter().filter(new).for_each(|(name, scope)| add(name.into(), scope));
             }
             Self::NameEnding => ids().for_each(|id| add(id.name.chars().rev().collect(), "")),
+            Self::NamePart => {
+                let parts = ids().flat_map(|id| id.name.char_indices().map(move |(start, _)| part(&id.name[start..])));
+                // After a refusal of memory the build fails, whatever is found.
+                parts.take_while(|_| memory::reserve(0).is_ok()).for_each(|part| add(part, ""));
+            }
             Self::Kind => ids().for_each(|id| add(id.kind.into(), "")),
             Self::Scope => ids().map(|id| id.scope).chain([current.namespace]).for_each(|scope| add(scope.into(), "")),
             Self::Label | Self::Annotation => {
@@ -113,6 +136,8 @@ impl Index {
         let entries = self.0[*facet as usize].get_or_init(|| {
             let mut entries = Vec::with_capacity(all.len());
             all.iter().enumerate().for_each(|(position, resource)| facet.describe(resource, position, &mut entries));
+            // The tree is built from the list, beside it.
+            entries.truncate(if memory::reserve(2 * size_of_val(&entries[..])).is_ok() { usize::MAX } else { 0 });
             entries.into_iter().collect()
         });
         keys.iter().flat_map(|key| {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
+use super::amend::AMENDED;
 use super::decode::{Placed, Text};
 use super::directory::{Directory, File};
 use super::error::fail;
@@ -42,6 +43,8 @@ pub struct Layer {
     /// The kustomization file.
     pub file: Location,
     file_name: &'static str,
+    /// Where the fields come from that were written into it.
+    amendment: Option<Location>,
     /// Some if the root asks for `buildMetadata`.
     provenance: Option<Provenance>,
     /// The nearest `namespace`, which Helm charts without one are given.
@@ -50,7 +53,7 @@ pub struct Layer {
 
 impl Layer {
     pub fn at(&self, line: u32) -> Location {
-        self.file.on_line(line)
+        self.amendment.clone().filter(|_| line == AMENDED).unwrap_or_else(|| self.file.on_line(line))
     }
 
     /// For one of the kustomization's own fields, under the name of the plugin that implements it.
@@ -104,27 +107,14 @@ impl<'a> Build<'a> {
     pub fn run(mut self, dir: Directory) -> Result<Output> {
         let mut gathered = Gathered::default();
         let file = dir.location("");
-        let mut layer = Layer { dir, file, file_name: "", provenance: None, helm_namespace: String::new() };
+        let mut layer =
+            Layer { dir, file, file_name: "", amendment: None, provenance: None, helm_namespace: String::new() };
         let spec = Location { file: "spec".into(), line: 0 };
         let overlay = self.options.overlay.as_ref().map(|json| Kustomization::from_node(&Node::from_json(json), &spec));
         let overlay = overlay.transpose()?;
         layer.helm_namespace.extend(overlay.iter().map(|overlay| overlay.transformers.namespace.text.as_str()));
         self.chain.push(layer.dir.clone());
-        let (mut sort_options, mut build_metadata) = (None, Vec::new());
-        match Kustomization::load(&layer.dir)? {
-            Some((mut kustomization, file_name)) => {
-                let in_file = |error| Error::in_file(&layer.dir.location(file_name), error);
-                sort_options =
-                    kustomization.sort_options.take().map(SortOptions::try_from).transpose().map_err(in_file)?;
-                build_metadata = std::mem::take(&mut kustomization.build_metadata);
-                layer.provenance = (!build_metadata.is_empty()).then(Provenance::default);
-                self.credits_transformers = build_metadata.iter().any(|option| option == "transformerAnnotations");
-                let layer = Layer { file: layer.dir.location(file_name), file_name, ..layer.clone() };
-                self.build(kustomization, layer, &mut gathered)?;
-            }
-            None if self.options.plain_directory => self.gather_plain(&layer, &mut gathered)?,
-            None => return Err(Kustomization::missing(&layer.dir)),
-        }
+        let (sort_options, build_metadata) = self.build_root(layer.clone(), &mut gathered)?;
         if let Some(overlay) = overlay {
             self.build(overlay, Layer { file: spec, provenance: None, ..layer }, &mut gathered)?;
         }
@@ -132,6 +122,36 @@ impl<'a> Build<'a> {
             sort_options.unwrap_or(if self.options.keep_order { SortOptions::Fifo } else { SortOptions::Legacy });
         let objects = self.finish(gathered, &order, &build_metadata)?;
         Ok(Output { objects, warnings: self.warnings.into_iter().collect() })
+    }
+
+    /// Builds the directory itself. Gives the order and the `buildMetadata` that its kustomization asks for.
+    fn build_root(&mut self, mut layer: Layer, gathered: &mut Gathered) -> Result<(Option<SortOptions>, Vec<String>)> {
+        let amendment = self.options.amendment.as_ref();
+        let (mut kustomization, file_name) = match Kustomization::load(&layer.dir)? {
+            Some((kustomization, file_name)) => (kustomization, Some(file_name)),
+            None if self.options.plain_directory => (Kustomization::from_node(&Node::empty_map(), &layer.file)?, None),
+            None => return Err(Kustomization::missing(&layer.dir)),
+        };
+        if let Some(file_name) = file_name {
+            layer.file = layer.dir.location(file_name);
+            layer.file_name = file_name;
+        }
+        if let Some(amendment) = amendment {
+            amendment.apply(&mut kustomization, file_name.is_some())?;
+            layer.amendment = Some(amendment.location());
+        }
+        let sort_options = kustomization.sort_options.take().map(SortOptions::try_from).transpose();
+        let sort_options = sort_options.map_err(|error| Error::in_file(&layer.file, error))?;
+        let build_metadata = std::mem::take(&mut kustomization.build_metadata);
+        layer.provenance = (!build_metadata.is_empty()).then(Provenance::default);
+        self.credits_transformers = build_metadata.iter().any(|option| option == "transformerAnnotations");
+        if file_name.is_none() {
+            self.gather_plain(&layer, gathered)?;
+        }
+        if file_name.is_some() || amendment.is_some() {
+            self.build(kustomization, layer, gathered)?;
+        }
+        Ok((sort_options, build_metadata))
     }
 
     /// `message` is not worked out once there are too many warnings.
@@ -277,6 +297,7 @@ impl<'a> Build<'a> {
             file: dir.location(file_name),
             dir,
             file_name,
+            amendment: None,
             provenance,
             helm_namespace: outer.helm_namespace.clone(),
         };

@@ -3,6 +3,7 @@
 //! [`layer`] follows a kustomization through its bases, [`generate`] and [`transform`] do what it asks for, and
 //! [`finish`] takes the steps that happen once, at the root.
 
+mod amend;
 mod decode;
 mod directory;
 mod edit;
@@ -27,6 +28,7 @@ mod pattern;
 mod plain;
 mod plugins;
 mod provenance;
+mod quotes;
 mod read;
 mod remote;
 mod resource;
@@ -38,11 +40,13 @@ mod transform;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use directory::read_file;
+pub use amend::{Amendment, Editor, parse_image_edit};
+pub use directory::{clean, read_file};
 pub use error::{Error, Location};
 pub use files::{Entry, EntryKind, Files};
 pub use host::{HelmPull, HelmTemplate, Host, HostError, Offline, Role};
 pub use output::{Object, Origin, Output};
+pub use quotes::Quoting;
 pub use remote::Remote;
 pub use select::{Matcher, Target};
 pub use transform::split_image;
@@ -54,6 +58,8 @@ pub struct Options {
     pub load_restrictor: LoadRestrictor,
     /// Without it, Helm charts are refused.
     pub helm: Option<HelmOptions>,
+    /// Fields to write into the built directory's own kustomization.
+    pub amendment: Option<Amendment>,
     /// A kustomization without `resources`, applied as one more layer. Its paths are relative to the built directory.
     pub overlay: Option<serde_json::Value>,
     /// Take a directory without a kustomization file to mean every manifest below it.

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use super::identity::{Id, NO_NAMESPACE};
+use super::quotes::{Quotes, Quoting};
 use super::{Error, Location, Result};
-use yaml::{JsonStyle, Node};
+use yaml::{JsonStyle, Node, Scalar};
 
 #[derive(Debug)]
 pub struct Output {
@@ -38,6 +39,7 @@ pub struct Object {
     pub(super) node: Node,
     pub(super) origin: Origin,
     pub(super) cluster_scoped: bool,
+    pub(super) quotes: Quotes,
 }
 
 impl Object {
@@ -64,6 +66,11 @@ impl Object {
 
     pub fn node(&self) -> &Node {
         &self.node
+    }
+
+    /// How a string of the object that holds `${` was written.
+    pub fn quoting(&self, scalar: &Scalar) -> Quoting {
+        self.quotes.get(scalar)
     }
 
     pub fn origin(&self) -> &Origin {

@@ -3,8 +3,8 @@
 use compact_str::CompactString;
 use dialect::regexp::translate;
 use regex::{Regex, RegexBuilder};
-use regex_syntax::hir::Look;
 use regex_syntax::hir::literal::{ExtractKind, Extractor};
+use regex_syntax::hir::{Hir, HirKind, Look};
 
 use super::index::Key;
 use super::{Error, Result};
@@ -75,7 +75,20 @@ impl Pattern {
         }
     }
 
-    /// The same for matching texts read backwards.
+    /// Texts that every matching text holds somewhere.
+    pub fn parts(&self) -> Vec<CompactString> {
+        let Self::Regex(regex) = self else { return Vec::new() };
+        let Ok(HirKind::Concat(parts)) = regex_syntax::parse(regex.as_str()).map(Hir::into_kind) else {
+            return Vec::new();
+        };
+        let literal = |part: &Hir| match part.kind() {
+            HirKind::Literal(literal) => CompactString::from_utf8(&literal.0).ok(),
+            _ => None,
+        };
+        parts.iter().filter_map(literal).take(16).collect()
+    }
+
+    /// Like [`Pattern::starts`], for matching texts read backwards.
     pub fn ends(&self) -> Option<Vec<Key>> {
         let backwards = |text: &str| text.chars().rev().collect();
         match self {

@@ -4,45 +4,79 @@ use std::path::Path;
 
 use foldhash::HashSet;
 
+use super::directory::Directory;
 use super::layer::{Build, Gathered, Layer};
-use super::{EntryKind, KUSTOMIZATION_FILES, Result, Role, read};
+use super::{Entry, EntryKind, Error, KUSTOMIZATION_FILES, Result, Role, read};
+
+fn extension(name: &str) -> String {
+    Path::new(name).extension().and_then(|text| text.to_str()).unwrap_or_default().to_ascii_lowercase()
+}
 
 impl Build<'_> {
-    /// Hidden files are skipped, and so is whatever has neither `apiVersion` nor `kind`. A directory with a
-    /// kustomization is built as a base. Broken YAML is an error, since skipping it would prune its objects.
+    /// What the host ignores is skipped, and so are charts and whatever has neither `apiVersion` nor `kind`. A directory
+    /// with a kustomization is built as a base. Broken YAML is an error, since skipping it would prune its objects.
     pub fn gather_plain(&mut self, layer: &Layer, gathered: &mut Gathered) -> Result<()> {
         let mut seen = HashSet::from_iter([layer.dir.path.clone()]);
         let mut pending = vec![layer.dir.clone()];
         while let Some(dir) = pending.pop() {
-            for name in dir.list()?.iter().filter(|name| !name.starts_with('.')) {
-                let extension = Path::new(name).extension().and_then(|text| text.to_str()).map(str::to_ascii_lowercase);
-                let is_manifest = matches!(extension.as_deref(), Some("yaml" | "yml" | "json"));
-                let entry = if is_manifest { Some(dir.resolve(name)?) } else { dir.find(name) };
-                let wanted = |kind| is_manifest || kind == EntryKind::Directory;
-                let Some(entry) = entry.filter(|entry| wanted(entry.kind) && seen.insert(entry.path.clone())) else {
+            for name in dir.list()? {
+                let Some(entry) = self.candidate(&dir, &name)?.filter(|entry| seen.insert(entry.path.clone())) else {
                     continue;
                 };
-                if entry.kind == EntryKind::Directory {
-                    let inner = dir.enter(entry)?;
-                    if KUSTOMIZATION_FILES.iter().any(|file| inner.has_file(file)) {
-                        self.include(layer, name, inner, false, gathered)?;
-                    } else {
-                        pending.push(inner);
-                    }
+                let path = dir.join(&name);
+                let relative = path.strip_prefix(&layer.dir.path).ok().and_then(Path::to_str).unwrap_or(&name);
+                if entry.kind == EntryKind::File {
+                    self.gather_manifests(layer, relative, entry, gathered)?;
                     continue;
                 }
-                let file = self.open(layer.dir.read_entry(entry)?, Some(Role::Resource))?;
-                // Much JSON that is no manifest has comments, and is not even YAML.
-                if extension.as_deref() == Some("json")
-                    && memchr::memmem::find(&file.bytes, b"\"apiVersion\"").is_none()
-                {
-                    continue;
+                let inner = dir.enter(entry)?;
+                if self.has_any(&inner, &KUSTOMIZATION_FILES)? {
+                    self.include(layer, relative, inner, false, gathered)?;
+                } else if self.has_any(&inner, &["Chart.yaml"])? {
+                    self.warn(inner.location("Chart.yaml"), || {
+                        "this chart is left out; give it a sync of its own, or list it in .sourceignore".into()
+                    });
+                } else {
+                    pending.push(inner);
                 }
-                let mut documents = read::documents(&file.bytes, &file.location, &mut self.budget)?;
-                documents.retain(|document| document.get("apiVersion").or(document.get("kind")).is_some());
-                self.add(layer, Some(name), read::from_documents(documents, &file.bytes, &file.location)?, gathered)?;
             }
         }
         Ok(())
+    }
+
+    /// The entry, if it is a directory or may hold manifests.
+    fn candidate(&self, dir: &Directory, name: &str) -> Result<Option<Entry>> {
+        let found = dir.find(name);
+        let kind = found.as_ref().map_or(EntryKind::File, |entry| entry.kind);
+        let wanted = kind == EntryKind::Directory || matches!(extension(name).as_str(), "yaml" | "yml" | "json");
+        if !wanted || self.ignores(dir, name, kind)? {
+            return Ok(None);
+        }
+        found.map_or_else(|| dir.resolve(name), Ok).map(Some)
+    }
+
+    fn has_any(&self, dir: &Directory, names: &[&str]) -> Result<bool> {
+        for name in names {
+            if dir.has_file(name) && !self.ignores(dir, name, EntryKind::File)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn ignores(&self, dir: &Directory, name: &str, kind: EntryKind) -> Result<bool> {
+        let ignored = self.host.ignores(&dir.join(name), kind);
+        ignored.map_err(|cause| Error::host(format!("cannot list {}", dir.label()), cause))
+    }
+
+    fn gather_manifests(&mut self, layer: &Layer, name: &str, entry: Entry, gathered: &mut Gathered) -> Result<()> {
+        let file = self.open(layer.dir.read_entry(entry)?, Some(Role::Resource))?;
+        // Much JSON that is no manifest has comments, and is not even YAML.
+        if extension(name) == "json" && memchr::memmem::find(&file.bytes, b"\"apiVersion\"").is_none() {
+            return Ok(());
+        }
+        let mut documents = read::documents(&file.bytes, &file.location, &mut self.budget)?;
+        documents.retain(|document| document.get("apiVersion").or(document.get("kind")).is_some());
+        self.add(layer, Some(name), read::from_documents(documents, &file.bytes, &file.location)?, gathered)
     }
 }

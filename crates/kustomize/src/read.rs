@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::limits::Budget;
 use super::merge::Hints;
+use super::quotes::Quotes;
 use super::resource::Resource;
 use super::{Error, Location, Result};
 use yaml::Node;
@@ -54,6 +55,7 @@ pub fn from_documents(mut documents: Vec<Node>, text: &[u8], start: &Location) -
         documents = std::mem::take(&mut items.items);
     }
     let hints = Hints::find(text, start.line.max(1)).map(Arc::new);
+    let has_variables = memchr::memmem::find(text, b"${").is_some();
     let mut queue = VecDeque::from(documents);
     let mut resources = Vec::with_capacity(queue.len());
     while let Some(mut node) = queue.pop_front() {
@@ -73,6 +75,9 @@ pub fn from_documents(mut documents: Vec<Node>, text: &[u8], start: &Location) -
                 let source = start.on_line(node.line());
                 let mut resource = Resource::new(node, source);
                 resource.hints.clone_from(&hints);
+                if has_variables {
+                    resource.quotes = Quotes::of(&resource.node);
+                }
                 resource.read_history();
                 resources.push(resource);
             }

@@ -8,6 +8,7 @@ use super::edit::{self, Links};
 use super::identity::Id;
 use super::limits::Budget;
 use super::merge::Hints;
+use super::quotes::Quotes;
 use super::{Error, Location, Origin, Result};
 use yaml::{Map, Node, Scalar};
 
@@ -55,6 +56,7 @@ pub struct Resource {
     /// The vars that take their value from this object.
     pub vars: Vec<CompactString>,
     pub hints: Option<Arc<Hints>>,
+    pub quotes: Quotes,
     /// A custom schema says so.
     pub cluster_scoped: bool,
     last_link: u16,
@@ -102,6 +104,7 @@ impl Resource {
             history: History::default(),
             vars: Vec::new(),
             hints: None,
+            quotes: Quotes::default(),
             cluster_scoped: false,
             last_link: 0,
         }

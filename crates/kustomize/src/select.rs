@@ -124,15 +124,19 @@ impl Matcher {
         if let Some(name) = self.name.literal() {
             return resources.named(name, self.namespace.literal(), wanted);
         }
+        let (starts, ends) = (self.name.starts(), self.name.ends());
+        // This facet is by far the largest, so it is the last resort.
+        let parts = if starts.is_none() && ends.is_none() { self.name.parts() } else { Vec::new() };
+        let by_parts = parts.iter().flat_map(|part| Clue::within_name(part));
         let by_id = [
-            (Facet::Name, self.name.starts()),
-            (Facet::NameEnding, self.name.ends()),
+            (Facet::Name, starts),
+            (Facet::NameEnding, ends),
             (Facet::Kind, self.kind.starts()),
             (Facet::Scope, self.namespace.starts()),
         ];
         let by_id = by_id.into_iter().filter_map(|(facet, keys)| Some(Clue { facet, keys: keys? }));
         let by_labels = self.labels.clues(Facet::Label).chain(self.annotations.clues(Facet::Annotation));
-        resources.search(&by_id.chain(by_labels).collect::<Vec<_>>(), wanted)
+        resources.search(&by_id.chain(by_parts).chain(by_labels).collect::<Vec<_>>(), wanted)
     }
 
     fn matches_kind(&self, id: &Id) -> bool {
@@ -151,5 +155,31 @@ impl Matcher {
     pub(super) fn matches_labels(&self, object: &Node) -> bool {
         let field = |name| object.get("metadata").and_then(|metadata| metadata.get(name));
         !self.has_selectors() || self.labels.matches(field("labels")) && self.annotations.matches(field("annotations"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+    use crate::Location;
+
+    #[test]
+    fn a_pattern_that_is_open_at_both_ends_looks_only_at_names_that_hold_its_text() {
+        let name = |number: usize| format!("shop-{}-n{number}-é-web", "long".repeat(number % 2 * 10));
+        let mut resources = Resources::default();
+        for number in 0..500 {
+            let node = Node::from_json(&serde_json::json!({"kind": "A", "metadata": {"name": name(number)}}));
+            resources.push(Resource::new(node, Location { file: "a".into(), line: 0 })).unwrap();
+        }
+        for (pattern, position) in
+            [(".*-n42-.*".into(), 42), (format!(".*{}.*", name(7)), 7), (".*shop.+n8-.*".into(), 8)]
+        {
+            let matcher = Matcher::new(&Target { name: pattern, ..Target::default() }).unwrap();
+            let looked_at = Cell::new(0);
+            matcher.candidates(&resources, |_| looked_at.replace(looked_at.get() + 1) == 0);
+            assert_eq!((matcher.select(&resources), looked_at.get()), (vec![position], 1));
+        }
     }
 }

@@ -22,6 +22,7 @@ pub use json::JsonStyle;
 pub use node::{List, Map, Node, Scalar, Style, Tag};
 pub use parse::{parse, parse_config, parse_first};
 pub use print::to_yaml;
+pub use source::Markup;
 pub use value::{Value, format_float};
 
 /// How deep maps and lists may nest. It keeps every recursive walk well inside a thread's stack.

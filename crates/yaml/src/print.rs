@@ -236,7 +236,7 @@ impl Line<'_> {
 
     fn literal(&mut self, text: &str) {
         self.out.push('|');
-        quoting::block_header(text, self.out);
+        quoting::block_header(text, '2', self.out);
         self.out.push('\n');
         let mut write = |line: &str| {
             if !line.starts_with(is_break) {

@@ -131,9 +131,9 @@ pub fn needs_escape(c: char) -> bool {
 }
 
 /// What follows the `|` or `>` of a block scalar.
-pub fn block_header(text: &str, out: &mut String) {
+pub fn block_header(text: &str, indent: char, out: &mut String) {
     if text.starts_with(|c| c == ' ' || is_break(c)) {
-        out.push('2');
+        out.push(indent);
     }
     match text.strip_suffix(is_break) {
         None => out.push('-'),

@@ -67,6 +67,19 @@ fn reencode(node: &mut Node, trip: Trip, outermost: bool, flow: bool) -> Result<
 }
 
 impl Scalar {
+    /// As go-yaml v3 writes the value that it has read from this: `0x1F` is 31, and a string has no needless quotes.
+    pub fn as_go_value(&self) -> Self {
+        match self.direct_value() {
+            _ if self.tag == Tag::Binary => self.clone(),
+            Ok(Value::Str(text)) if self.tag == Tag::Timestamp => Self::plain(text),
+            Ok(Value::Str(text)) => Self::string(&*text).styled(string_style(&text, Trip::Patched)),
+            Ok(Value::Null) => Self::plain("null"),
+            Ok(Value::Float(number)) => Self::plain(format_float(number)),
+            Ok(value) => Self::plain(value.to_text()),
+            Err(_) => self.clone(),
+        }
+    }
+
     /// A key as a string, after YAML 1.1 has typed it: `on` becomes `true`.
     pub fn old_key(&self) -> Result<compact_str::CompactString, Error> {
         Ok(match self.old_value()? {

@@ -14,11 +14,16 @@ impl Node {
     pub(super) fn to_marked_source(&self, markup: &Markup) -> String {
         Writer::default().document(self, markup)
     }
+
+    /// Likewise with go-yaml's own indentation, which sops keeps: by four, and lists too.
+    pub fn to_wide_source(&self, markup: &Markup) -> String {
+        Writer { wide: true, ..Writer::default() }.document(self, markup)
+    }
 }
 
 /// What the source says about a node beyond its value.
 #[derive(Default)]
-pub(super) struct Markup {
+pub struct Markup {
     /// The comments above it, at the end of its line, and below it.
     pub head: String,
     pub line: String,
@@ -58,6 +63,8 @@ struct Writer<'a> {
     out: String,
     /// Text must read back unchanged, even if it is folded or starts with a tab.
     faithful: bool,
+    /// What is below a key starts at the next multiple of four columns.
+    wide: bool,
     /// A dash has just been written, so its item goes on in this line.
     after_dash: bool,
     /// Where the last opening bracket ends.
@@ -225,7 +232,8 @@ impl<'a> Writer<'a> {
         // Below a long key the colon stands alone, and a block follows it as it does a dash.
         self.after_dash = long && !self.at_line_start();
         let indentless = is_block(value) && value.as_list().is_some() && !long;
-        self.node(value, of_value, comment, if indentless { indent } else { indent + 2 });
+        let narrow = if indentless { indent } else { indent + 2 };
+        self.node(value, of_value, comment, if self.wide { (indent + 1).next_multiple_of(4) } else { narrow });
         self.after_dash = false;
         self.foot(&of_value.foot, indent);
         self.foot(&of_key.foot, indent);
@@ -311,7 +319,7 @@ impl<'a> Writer<'a> {
 
     fn block_scalar(&mut self, scalar: &Scalar, style: Style, comment: &str, indent: usize) {
         self.word(if style == Style::Literal { "|" } else { ">" });
-        quoting::block_header(&scalar.text, &mut self.out);
+        quoting::block_header(&scalar.text, if self.wide { '4' } else { '2' }, &mut self.out);
         self.line_comment(comment, indent - 2);
         self.end_line();
         let (text, body) = (&scalar.text, scalar.text.trim_start_matches('\n'));

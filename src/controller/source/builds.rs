@@ -142,6 +142,7 @@ impl Builds {
         tree: Tree,
     ) -> Result<Render, render::Error> {
         render::render(&Job {
+            name: sync.metadata.name.as_deref().unwrap_or_default(),
             spec: &sync.spec,
             tree,
             inputs: &referenced.inputs,

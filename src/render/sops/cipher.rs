@@ -9,18 +9,8 @@ use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256, Sha512};
 use subtle::ConstantTimeEq;
 
-use super::keys::Wrapped;
+use super::metadata::Metadata;
 use super::{Error, Keys, MARKER};
-
-/// What sops stores beside the values.
-#[derive(Default)]
-pub struct Metadata {
-    pub groups: Vec<Vec<Wrapped>>,
-    pub threshold: Option<usize>,
-    pub last_modified: String,
-    pub mac: String,
-    pub mac_only_encrypted: bool,
-}
 
 /// A value of the form `ENC[AES256_GCM,data:…,iv:…,tag:…,type:…]`.
 pub struct Sealed<'a> {
@@ -35,7 +25,8 @@ pub struct Sealed<'a> {
 pub enum Kind {
     Text,
     Bool,
-    /// A number or a time, whose text has the same type when YAML reads it.
+    Float,
+    /// An integer or a time, whose text has the same type when YAML reads it.
     Literal,
     Comment,
 }
@@ -48,7 +39,8 @@ impl<'a> Sealed<'a> {
         let kind = match kind {
             "str" | "bytes" => Kind::Text,
             "bool" => Kind::Bool,
-            "int" | "float" | "time" => Kind::Literal,
+            "float" => Kind::Float,
+            "int" | "time" => Kind::Literal,
             "comment" => Kind::Comment,
             _ => return None,
         };

@@ -1,30 +1,38 @@
-//! A decrypted JSON file, in the bytes that `sops decrypt` prints: a generated Secret's name is a hash of them.
+//! The JSON that sops writes. It has no comments, and is read as YAML.
 
-use super::super::redact::escape_markup;
-use yaml::Node;
+use super::tree::{Item, Tree, entries};
+use yaml::{JsonStyle, Node, Scalar, Style, Tag};
 
-pub fn print(document: &Node) -> String {
+/// `None` if a number has no JSON form.
+pub fn write(document: &[Item]) -> Option<String> {
     let mut json = String::new();
-    write(document, 0, &mut json);
-    escape_markup(&json) + "\n"
+    collection(document, true, 0, &mut json)?;
+    Some(json + "\n")
 }
 
-fn write(node: &Node, depth: usize, json: &mut String) {
-    let (open, close, members): (_, _, Vec<_>) = match node {
-        Node::Map(map) => ('{', '}', map.entries.iter().map(|(key, value)| (Some(key), value)).collect()),
-        Node::List(list) => ('[', ']', list.items.iter().map(|item| (None, item)).collect()),
-        Node::Scalar(_) => return json.push_str(&node.to_json().unwrap_or_else(|_| node.text().into()).to_string()),
-    };
-    json.push(open);
-    for (index, (key, value)) in members.iter().enumerate() {
+fn collection(items: &[Item], is_map: bool, depth: usize, json: &mut String) -> Option<()> {
+    let text = |scalar: Scalar| Node::from(scalar).to_json_text(JsonStyle::Go).ok();
+    json.push(if is_map { '{' } else { '[' });
+    for (index, (key, value)) in entries(items).enumerate() {
+        memory::reserve(0).ok()?;
         json.extend([if index == 0 { "\n" } else { ",\n" }, &"\t".repeat(depth + 1)]);
-        if let Some(key) = key {
-            json.extend([&serde_json::Value::from(key.text.as_str()).to_string(), ": "]);
+        if is_map {
+            json.extend([&text(Scalar::string(key))?, ": "]);
         }
-        write(value, depth + 1, json);
+        match value {
+            Tree::Map(items) => collection(items, true, depth + 1, json)?,
+            Tree::List(items) => collection(items, false, depth + 1, json)?,
+            Tree::Scalar(scalar) => json.push_str(&text(json_scalar(scalar))?),
+        }
     }
-    if !members.is_empty() {
+    if entries(items).next().is_some() {
         json.extend(["\n", &"\t".repeat(depth)]);
     }
-    json.push(close);
+    json.push(if is_map { '}' } else { ']' });
+    Some(())
+}
+
+/// In double quotes, a string is spared what YAML's blocks do to some texts.
+fn json_scalar(scalar: &Scalar) -> Scalar {
+    if scalar.tag == Tag::Str { scalar.clone().styled(Style::Double) } else { scalar.clone() }
 }

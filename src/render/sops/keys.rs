@@ -1,4 +1,4 @@
-//! Age identities, and recovering a file's data key with them.
+//! Age identities and PGP keys, and recovering a file's data key with them.
 
 use std::fmt;
 use std::io::Read;
@@ -8,43 +8,48 @@ use age::armor::ArmoredReader;
 use age::{Decryptor, Identity, IdentityFile};
 use sha2::{Digest, Sha256};
 
-use super::Error;
+use super::metadata::Wrapped;
+use super::{Error, pgp};
 
-/// The identities of a decryption Secret.
+/// The keys of a decryption Secret.
 #[derive(Clone, Default)]
 pub struct Keys {
     identities: Vec<Arc<dyn Identity + Send + Sync>>,
+    pgp: Vec<pgp::Key>,
     /// Of the files that they came from, since identities cannot be compared.
     digest: [u8; 32],
 }
 
-/// The data key, or one share of it, encrypted to one recipient.
-#[derive(Default)]
-pub struct Wrapped {
-    pub recipient: String,
-    pub armored: String,
-}
-
 impl Keys {
     /// Adds the identities in a file as `age-keygen` writes it.
-    pub fn add(&mut self, file: &[u8]) -> Result<(), String> {
-        let text = String::from_utf8_lossy(file);
-        let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().map(str::trim).collect();
-        let parsed = IdentityFile::from_buffer(lines.join("\n").as_bytes()).map_err(|error| error.to_string())?;
+    pub fn add_age(&mut self, file: &[u8]) -> Result<(), String> {
+        let parsed = IdentityFile::from_buffer(self.note(file).as_bytes()).map_err(|error| error.to_string())?;
         self.identities.extend(parsed.into_identities().map_err(|error| error.to_string())?.into_iter().map(Arc::from));
-        self.digest = Sha256::new().chain_update(self.digest).chain_update(file).finalize().into();
         Ok(())
     }
 
+    pub fn add_pgp(&mut self, file: &[u8]) -> Result<(), String> {
+        let keys = pgp::parse_keys(&self.note(file))?;
+        self.pgp.extend(keys);
+        Ok(())
+    }
+
+    /// Adds the file to the digest, and gives its text without what editors leave around lines.
+    fn note(&mut self, file: &[u8]) -> String {
+        self.digest = Sha256::new().chain_update(self.digest).chain_update(file).finalize().into();
+        let text = String::from_utf8_lossy(file);
+        text.trim_start_matches('\u{feff}').lines().map(str::trim).collect::<Vec<_>>().join("\n")
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.identities.is_empty()
+        self.identities.is_empty() && self.pgp.is_empty()
     }
 
     /// With one key group each recipient holds the whole key. With more, each group holds a share, and `threshold` of
     /// them are needed.
     pub(super) fn data_key(&self, groups: &[Vec<Wrapped>], threshold: Option<usize>) -> Result<Vec<u8>, Error> {
         if groups.iter().all(Vec::is_empty) {
-            return Err(Error::NotAge);
+            return Err(Error::OtherService);
         }
         if self.is_empty() {
             return Err(Error::NoKeys);
@@ -56,7 +61,8 @@ impl Keys {
             _ if shares.len() < needed => {
                 let recipients: Vec<_> =
                     groups.iter().flatten().take(4).map(|key| format!("{:.62}", key.recipient)).collect();
-                Err(Error::WrongKeys(recipients.join(", ")))
+                let kind = if groups.iter().flatten().all(is_pgp) { "PGP" } else { "age" };
+                Err(Error::WrongKeys { kind, recipients: recipients.join(", ") })
             }
             [key] => Ok(key.clone()),
             _ => Ok(combine(&shares)),
@@ -64,12 +70,23 @@ impl Keys {
     }
 
     fn open(&self, wrapped: &Wrapped) -> Option<Vec<u8>> {
+        if is_pgp(wrapped) {
+            return read_key(pgp::open(&wrapped.armored, &self.pgp)?);
+        }
         let decryptor = Decryptor::new_buffered(ArmoredReader::new(wrapped.armored.as_bytes())).ok()?;
         let reader = decryptor.decrypt(self.identities.iter().map(|identity| &**identity as &dyn Identity)).ok()?;
-        let mut key = Vec::new();
-        reader.take(64).read_to_end(&mut key).ok()?;
-        Some(key)
+        read_key(reader)
     }
+}
+
+fn is_pgp(wrapped: &Wrapped) -> bool {
+    wrapped.armored.trim_start().starts_with("-----BEGIN PGP")
+}
+
+fn read_key(reader: impl Read) -> Option<Vec<u8>> {
+    let mut key = Vec::new();
+    reader.take(64).read_to_end(&mut key).ok()?;
+    Some(key)
 }
 
 impl PartialEq for Keys {
@@ -80,7 +97,7 @@ impl PartialEq for Keys {
 
 impl fmt::Debug for Keys {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Keys({} identities)", self.identities.len())
+        write!(f, "Keys({} for age, {} for PGP)", self.identities.len(), self.pgp.len())
     }
 }
 

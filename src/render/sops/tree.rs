@@ -1,89 +1,102 @@
-//! Encrypted YAML and JSON documents.
+//! The tree that sops makes of a file of any format, and opening its values.
 
 use std::borrow::Cow;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::cipher::{Kind, Metadata, Opener, Sealed};
-use super::keys::Wrapped;
-use super::{Error, Keys, MARKER};
-use yaml::{Node, Scalar, Style, Tag, Value};
+use super::Error;
+use super::cipher::{Kind, Opener, Sealed};
+use yaml::{Scalar, Tag, Value};
 
 /// Where the values stand that say which object a document is. Every message about it needs them.
 const IDENTITY: [&str; 4] = ["apiVersion:", "kind:", "metadata:name:", "metadata:namespace:"];
 
-pub fn is_encrypted(document: &Node) -> bool {
-    mac(document).starts_with(MARKER)
+pub enum Tree {
+    Map(Vec<Item>),
+    List(Vec<Item>),
+    Scalar(Scalar),
 }
 
-fn mac(document: &Node) -> &str {
-    document.get("sops").map_or("", |sops| sops.text_at("mac"))
+/// Comments stand among the values, in the order of the file.
+pub enum Item {
+    /// Without its `#`. One that is `inline` ends the line of the next value.
+    Comment { text: String, inline: bool },
+    /// In a list the key is empty.
+    Entry { key: String, value: Tree },
 }
 
-/// Decrypts in place, and gives the secret values. Each document repeats the one MAC of its file, so files that were
-/// encrypted apart and then joined are checked apart.
-pub fn decrypt(documents: &mut Vec<Node>, keys: &Keys) -> Result<Vec<Vec<u8>>, Error> {
-    let mut values = Vec::new();
-    for file in documents.chunk_by_mut(|a, b| mac(a) == mac(b)) {
-        let Some(sops) = file.first().filter(|first| is_encrypted(first)).and_then(|first| first.get("sops")) else {
-            continue;
-        };
-        let metadata = metadata(sops);
-        let mut walk = Walk { opener: Opener::new(&metadata, keys)?, path: String::new(), values: &mut values };
-        for document in file {
-            document.as_map_mut().map(|map| map.remove("sops"));
-            walk.node(document)?;
-        }
-        walk.opener.verify()?;
+impl Item {
+    pub fn comment(text: &str) -> Self {
+        Self::Comment { text: text.into(), inline: false }
     }
-    // sops writes its metadata even into an empty document.
-    documents.retain(|document| !document.is_empty());
-    Ok(values)
-}
 
-fn items<'a>(node: &'a Node, key: &str) -> &'a [Node] {
-    node.get(key).map_or(&[], Node::items)
-}
-
-fn metadata(sops: &Node) -> Metadata {
-    let wrapped =
-        |key: &Node| Wrapped { recipient: key.text_at("recipient").into(), armored: key.text_at("enc").into() };
-    let groups = Some(items(sops, "key_groups")).filter(|groups| !groups.is_empty());
-    let groups = groups.unwrap_or(std::slice::from_ref(sops));
-    Metadata {
-        groups: groups.iter().map(|group| items(group, "age").iter().map(wrapped).collect()).collect(),
-        threshold: sops.text_at("shamir_threshold").parse().ok(),
-        last_modified: sops.text_at("lastmodified").into(),
-        mac: sops.text_at("mac").into(),
-        mac_only_encrypted: sops.text_at("mac_only_encrypted") == "true",
+    pub fn string(key: &str, value: &str) -> Self {
+        Self::Entry { key: key.into(), value: Tree::Scalar(Scalar::string(value)) }
     }
 }
 
-struct Walk<'a> {
-    opener: Opener<'a>,
-    path: String,
-    values: &'a mut Vec<Vec<u8>>,
+/// The items that are no comments.
+pub fn entries(items: &[Item]) -> impl Iterator<Item = (&str, &Tree)> {
+    items.iter().filter_map(|item| match item {
+        Item::Entry { key, value } => Some((key.as_str(), value)),
+        Item::Comment { .. } => None,
+    })
+}
+
+impl Tree {
+    /// A single value as a format without types spells it.
+    pub fn text(&self) -> Option<String> {
+        let Self::Scalar(scalar) = self else { return None };
+        Some(match scalar.direct_value() {
+            Ok(Value::Null) => "<nil>".into(),
+            Ok(Value::Float(number)) => number.to_string(),
+            Ok(value) => value.to_text().into(),
+            Err(_) => scalar.text.to_string(),
+        })
+    }
+}
+
+/// Decrypts in place, and notes the secret values.
+pub struct Walk<'a> {
+    pub opener: Opener<'a>,
+    /// The keys down to here, each with a colon after it.
+    pub path: String,
+    pub values: &'a mut Vec<Vec<u8>>,
 }
 
 impl Walk<'_> {
-    /// The loader has bounded the depth.
-    fn node(&mut self, node: &mut Node) -> Result<(), Error> {
-        match node {
-            Node::Map(map) => map.entries.iter_mut().try_for_each(|(key, value)| {
+    /// The reader has bounded the depth.
+    pub fn items(&mut self, items: &mut [Item], in_map: bool) -> Result<(), Error> {
+        for item in items {
+            memory::reserve(0)?;
+            if let Some(comment) = self.comment(item, in_map) {
+                *item = comment;
+            } else if let Item::Entry { key, value } = item {
                 let parent = self.path.len();
-                self.path.extend([key.text.as_str(), ":"]);
-                self.node(value)?;
+                self.path.extend(in_map.then_some([key.as_str(), ":"]).into_iter().flatten());
+                match value {
+                    Tree::Map(items) => self.items(items, true)?,
+                    Tree::List(items) => self.items(items, false)?,
+                    Tree::Scalar(scalar) => self.scalar(scalar)?,
+                }
                 self.path.truncate(parent);
-                Ok(())
-            }),
-            Node::List(list) => {
-                // A comment inside a list is stored as one more item.
-                list.items.retain(|item| Sealed::parse(item.text()).is_none_or(|sealed| sealed.kind != Kind::Comment));
-                list.items.iter_mut().try_for_each(|item| self.node(item))
             }
-            Node::Scalar(scalar) => self.scalar(scalar),
         }
+        Ok(())
+    }
+
+    /// The item opened, if it is an encrypted comment. No MAC covers those, and sops leaves one that does not open.
+    fn comment(&mut self, item: &Item, in_map: bool) -> Option<Item> {
+        let text = match item {
+            Item::Comment { text, .. } => text.as_str(),
+            // In a list it is stored as one more item.
+            Item::Entry { value: Tree::Scalar(scalar), .. } if !in_map => &scalar.text,
+            Item::Entry { .. } => return None,
+        };
+        let sealed = Sealed::parse(text).filter(|sealed| sealed.kind == Kind::Comment)?;
+        let opened = self.opener.open(&sealed, if self.path.is_empty() { ":" } else { &self.path });
+        Some(Item::comment(&opened.as_deref().map_or(text.into(), String::from_utf8_lossy)))
     }
 
     fn scalar(&mut self, scalar: &mut Scalar) -> Result<(), Error> {
@@ -91,18 +104,23 @@ impl Walk<'_> {
             self.opener.pass(mac_text(scalar).as_bytes());
             return Ok(());
         };
+        // The MAC would not cover what such a value holds.
+        if sealed.kind == Kind::Comment {
+            return Err(Error::Changed);
+        }
+        memory::reserve(4 * scalar.text.len())?;
         let plain = self.opener.open(&sealed, &self.path)?;
         let opened = match (str::from_utf8(&plain), sealed.kind) {
             (Ok(text), Kind::Bool) => Scalar::plain(text.to_lowercase()),
-            (Ok(text), Kind::Literal) => Scalar::plain(text),
-            // Quoted, so that it is still a string to a reader of YAML 1.1.
-            (Ok(text), _) => Scalar::string(text).styled(Style::Double),
+            (Ok(text), Kind::Float) if Scalar::plain(text).tag == Tag::Int => Scalar::new(text, Tag::Float),
+            (Ok(text), Kind::Float | Kind::Literal) => Scalar::plain(text),
+            (Ok(text), _) => Scalar::string(text),
             (Err(_), _) => Scalar::new(BASE64_STANDARD.encode(&plain), Tag::Binary),
         };
         if sealed.kind != Kind::Bool && !IDENTITY.contains(&self.path.as_str()) {
             self.values.push(plain);
         }
-        *scalar = Scalar { line: scalar.line, ..opened };
+        *scalar = opened;
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! The `${VAR}` language of Flux's post-build substitution. It looks like bash, and where the two differ this is Flux's.
 
 use super::Variables;
-use super::glob::{self, End};
+use crate::render::glob::{self, End};
 
 const MAX_DEPTH: usize = 32;
 /// How many bytes the expressions of one object may read and write. The API server takes no object this large.
@@ -29,6 +29,8 @@ pub struct Expander<'v> {
     spent: usize,
     /// What `spent` may reach during this object.
     limit: usize,
+    /// Whether a value of one line loses the line break at its end.
+    trims: bool,
     /// How often a variable from a Secret was read.
     secret_reads: usize,
     /// What expressions made of such variables, which is as secret as they are.
@@ -72,11 +74,16 @@ const OTHER_OPERATORS: &[&str] = &[":", "^^", "^", ",,", ",", "##", "#", "%%", "
 
 impl<'v> Expander<'v> {
     pub fn new(variables: &'v Variables) -> Self {
-        Self { variables, spent: 0, limit: 0, secret_reads: 0, derived: Vec::new() }
+        Self { variables, spent: 0, limit: OBJECT_BUDGET, trims: false, secret_reads: 0, derived: Vec::new() }
     }
 
-    pub fn expand<'t>(&mut self, text: &'t str) -> Result<String, Fault<'t>> {
+    pub fn start_object(&mut self) {
         self.limit = RENDER_BUDGET.min(self.spent.saturating_add(OBJECT_BUDGET));
+    }
+
+    /// With `trims`, a value of one line loses the line break at its end.
+    pub fn expand<'t>(&mut self, text: &'t str, trims: bool) -> Result<String, Fault<'t>> {
+        self.trims = trims;
         self.word(&mut Input { rest: text, depth: 0, skipping: false }, &[], TEXT_ESCAPES)
     }
 
@@ -119,7 +126,7 @@ impl<'v> Expander<'v> {
         let malformed = Fault::Malformed(&start[..start.ceil_char_boundary(head.len() + 1)]);
         let variable = self.variables.get(name);
         self.secret_reads += usize::from(variable.is_some_and(|variable| variable.secret));
-        let value = variable.map_or("", |variable| &variable.value);
+        let value = variable.map_or("", |variable| if self.trims { variable.trimmed() } else { &variable.value });
         self.spend(value.len())?;
 
         input.depth += 1;
@@ -222,7 +229,7 @@ mod tests {
         let mut variables = Variables::default();
         variables.set("A", b"hello", false).unwrap();
         variables.set("M", "é".as_bytes(), false).unwrap();
-        Expander::new(&variables).expand(text)
+        Expander::new(&variables).expand(text, false)
     }
 
     #[test]

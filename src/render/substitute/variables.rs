@@ -13,18 +13,32 @@ pub struct Variable {
     pub secret: bool,
 }
 
+impl Variable {
+    /// Without the line break at its end, if that is its only one.
+    pub fn trimmed(&self) -> &str {
+        Some(self.value.trim_end_matches(['\n', '\r'])).filter(|line| !line.contains('\n')).unwrap_or(&self.value)
+    }
+}
+
 impl Variables {
-    /// A value is put into YAML text, where a line break would start other fields or another object. Flux drops them.
     pub fn set(&mut self, name: &str, value: &[u8], secret: bool) -> Result<(), String> {
         let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_word || name.chars().next().is_none_or(|first| first.is_ascii_digit()) {
             return Err(format!("{name:?} is not a variable name; use letters, digits and _, with no digit first"));
         }
-        let value = str::from_utf8(value).ok().filter(|text| !text.contains(['\u{85}', '\u{2028}', '\u{2029}']));
-        let value = value.ok_or_else(|| format!("{name} is not plain UTF-8 text; store it in base64"))?;
-        let value = value.trim_start_matches('\u{feff}').replace(['\n', '\r'], "");
+        let value = str::from_utf8(value).map_err(|_| format!("{name} is not UTF-8 text; store it in base64"))?;
+        let value = value.trim_start_matches('\u{feff}').to_owned();
         self.0.insert(name.to_owned(), Variable { value, secret });
         Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether some variable is `text`, apart from white space around it.
+    pub fn has_value(&self, text: &str) -> bool {
+        self.0.values().any(|variable| variable.value.trim() == text)
     }
 
     pub fn get(&self, name: &str) -> Option<&Variable> {

@@ -59,7 +59,8 @@ impl Build<'_> {
             if resource.metadata("annotations").is_some() || resource.node.get("metadata").is_none() {
                 resource.rewrite("annotations", |annotations| annotations.entries.retain(|(key, _)| keep(&key.text)));
             }
-            Object { node: resource.node, origin: resource.origin, cluster_scoped: resource.cluster_scoped }
+            let Resource { node, origin, cluster_scoped, quotes, .. } = resource;
+            Object { node, origin, cluster_scoped, quotes }
         };
         Ok(resources.into_iter().map(object).collect())
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 
+use super::env;
 use crate::decode::{Decoded, Fields, Pairs, Record, Text};
 use crate::edit::{new_string, quoted_if_needed};
 use crate::error::fail;
@@ -88,7 +89,6 @@ struct Data(BTreeMap<String, Vec<u8>>);
 
 impl Data {
     fn add(&mut self, key: &str, value: impl Into<Vec<u8>>) -> Result<()> {
-        memory::reserve(0)?;
         if self.0.insert(key.to_owned(), value.into()).is_some() {
             fail!("the key {key:?} is given twice");
         }
@@ -102,40 +102,49 @@ impl Data {
         let unquoted = ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
         self.add(key, unquoted.unwrap_or(value))
     }
+}
 
-    fn add_env(&mut self, bytes: &[u8], file: &Location) -> Result<()> {
+impl Build<'_> {
+    fn add_env(&mut self, data: &mut Data, bytes: &[u8], file: &Location) -> Result<()> {
         // Go's line scanner gives up, silently, at a line of this length.
         const LONGEST: usize = 64 << 10;
-        for (number, line) in (1..).zip(bytes.split(|&byte| byte == b'\n').take_while(|line| line.len() < LONGEST)) {
+        for (number, line) in (1..).zip(bytes.split(|&byte| byte == b'\n')) {
+            if line.len() >= LONGEST {
+                self.warn(file.on_line(number), || {
+                    "this line has 64 KiB or more, so it and all after it are left out; list it under `files`".into()
+                });
+                break;
+            }
             let place = |error: Error| error.at(file.on_line(number));
             let line = std::str::from_utf8(line)
                 .map_err(|_| place(Error::new("the line is not UTF-8; save the file as that")))?;
             let line = line.strip_prefix('\u{FEFF}').filter(|_| number == 1).unwrap_or(line);
-            let line = line.strip_suffix('\r').unwrap_or(line).trim_start();
-            let (key, value) = line.split_once('=').unwrap_or((line, ""));
-            if !key.is_empty() && !key.starts_with('#') {
+            if let Some(surprise) = env::surprise(line) {
+                self.warn(file.on_line(number), || surprise.into());
+            }
+            if let Some((key, value)) = env::entry(line) {
+                memory::reserve(0)?;
                 // A line without `=` may be part of a secret, so the key is not named.
-                self.add(key, value).map_err(|_| place(Error::new("this line's key is given twice")))?;
+                data.add(key, value).map_err(|_| place(Error::new("this line's key is given twice")))?;
             }
         }
         Ok(())
     }
-}
 
-impl Build<'_> {
     fn load_data(&mut self, layer: &Layer, generator: &DataGenerator, at: &Location) -> Result<Data> {
         let mut data = Data::default();
         let place = |entry: &Text, result: Result<()>| result.map_err(|error| error.at(at.on_line(entry.line)));
         for entry in &generator.envs {
             let file = self.load(layer, &entry.text, Some(Role::EnvFile));
-            place(entry, file.and_then(|file| data.add_env(&file.bytes, &file.location)))?;
+            place(entry, file.and_then(|file| self.add_env(&mut data, &file.bytes, &file.location)))?;
         }
         for entry in &generator.literals {
+            memory::reserve(0)?;
             place(entry, data.add_literal(&entry.text))?;
         }
         for entry in &generator.files {
             let file = file_source(&entry.text)
-                .and_then(|(key, path)| Ok((key, self.load(layer, path, Some(Role::GeneratorFile))?)));
+                .and_then(|(key, path)| Ok((key, self.load(layer, path, Some(Role::GeneratorFile(key)))?)));
             place(entry, file.and_then(|(key, file)| data.add(key, file.bytes)))?;
         }
         Ok(data)

@@ -1,6 +1,7 @@
 //! Generators: what they make, and how that joins the objects already there.
 
 mod data;
+mod env;
 mod helm;
 
 pub use data::{DataGenerator, GeneratorOptions};

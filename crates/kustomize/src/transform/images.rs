@@ -18,7 +18,7 @@ use yaml::{Node, Scalar};
 
 pub struct Image {
     /// A regular expression.
-    name: String,
+    pub name: String,
     new_name: String,
     new_tag: String,
     digest: String,
@@ -47,6 +47,16 @@ pub fn split_image(image: &str) -> (&str, &str, &str) {
 }
 
 impl Image {
+    /// A `*` stands for what the entry said whose place this one takes.
+    pub fn fill_stars(&mut self, old: Option<&Self>) {
+        let inherited = old.map_or([""; 3], |old| [&old.new_name, &old.new_tag, &old.digest]);
+        for (field, inherited) in [&mut self.new_name, &mut self.new_tag, &mut self.digest].into_iter().zip(inherited) {
+            if field == "*" {
+                inherited.clone_into(field);
+            }
+        }
+    }
+
     fn rewrite(&self, image: &str) -> String {
         let (name, tag, digest) = split_image(image);
         let (tag, digest) = match (self.new_tag.as_str(), self.digest.as_str(), self.tag_suffix.as_str()) {

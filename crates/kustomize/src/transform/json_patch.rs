@@ -3,12 +3,14 @@
 
 use crate::error::fail;
 use crate::limits::Budget;
+use crate::quotes::Quotes;
 use crate::resource::{INTERNAL, Resource, covers_history};
 use crate::{Error, Location, Result};
 use yaml::{JsonStyle, Node, Scalar, Style};
 
 pub struct JsonPatch {
     operations: Vec<Node>,
+    quotes: Quotes,
     /// An operation takes its value from the annotations that hold an object's history.
     copies_history: bool,
     /// Where the patch starts.
@@ -17,12 +19,13 @@ pub struct JsonPatch {
 
 impl JsonPatch {
     pub fn new(mut list: Node, start: Location) -> Result<Self> {
+        let quotes = Quotes::of(&list);
         list.reencode_as_patch_value().map_err(|error| Error::in_file(&start, error))?;
         match list {
             Node::List(list) if list.items.iter().all(|item| item.as_map().is_some()) => {
                 let mut sources = list.items.iter().filter_map(|operation| pointer(operation, "from").ok());
                 let copies_history = sources.any(|from| covers_history(&from));
-                Ok(Self { operations: list.items, copies_history, start })
+                Ok(Self { operations: list.items, quotes, copies_history, start })
             }
             _ => Err(Error::new("a JSON patch must be a list of operations, each with `op` and `path`").at(start)),
         }
@@ -35,6 +38,7 @@ impl JsonPatch {
         let annotations = resource.metadata("annotations").map_or(&[][..], Node::entries);
         let internal: Vec<_> = annotations.iter().filter(|(key, _)| key.text.starts_with(INTERNAL)).cloned().collect();
         resource.node.reencode_as_patched().map_err(|error| resource.origin.explain(error))?;
+        resource.quotes.extend(&self.quotes);
         for operation in &self.operations {
             perform(operation, &mut resource.node, budget).map_err(|error| {
                 let error = error.about(format_args!("{} {}", operation.text_at("op"), operation.text_at("path")));

@@ -104,7 +104,7 @@ pub fn add_pairs(pairs: &Pairs, specs: &[FieldSpec], resources: &mut Resources, 
 }
 
 pub struct Replicas {
-    name: String,
+    pub name: String,
     count: i64,
 }
 

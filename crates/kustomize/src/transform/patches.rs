@@ -147,6 +147,7 @@ impl Build<'_> {
                         let mut copy =
                             Resource::new(self.budget.copy(&document.node, 0)?, document.origin.source.clone());
                         copy.hints.clone_from(&document.hints);
+                        copy.quotes.clone_from(&document.quotes);
                         resources.change(position, |resource| self.merge_as_selected(resource, copy, patch.options))?;
                     }
                     resources.check_distinct()
@@ -249,6 +250,7 @@ impl Build<'_> {
             });
             return Ok(());
         }
+        resource.quotes.extend(&patch.quotes);
         let merger = Merger::new(&self.schemas, [resource.hints.as_deref(), patch.hints.as_deref()], &mut self.budget);
         let merged = merger.apply(&mut resource.node, patch.node);
         if resource.is_deleted() {

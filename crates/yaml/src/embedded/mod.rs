@@ -34,6 +34,11 @@ impl Embedded {
         }
     }
 
+    /// That of the document, whose one child is that of the root.
+    pub fn markup(&self) -> &Markup {
+        &self.markup
+    }
+
     pub fn is_alias(&self, address: &[usize]) -> bool {
         address.iter().fold(self.markup.child(0).1, |markup, &position| markup.child(position).1).alias.is_some()
     }

@@ -1,4 +1,4 @@
-//! The patterns of `${VAR#pattern}` and `${VAR%pattern}`: `*`, `?`, `[a-z]` and `\`.
+//! Go's patterns for names, which `${VAR#pattern}` and `.sourceignore` share: `*`, `?`, `[a-z]` and `\`.
 
 use std::iter::Peekable;
 use std::ops::RangeInclusive;
@@ -11,6 +11,19 @@ enum Token {
         ranges: Vec<RangeInclusive<char>>,
         negated: bool,
     },
+}
+
+pub struct Glob(Vec<Token>);
+
+impl Glob {
+    /// `None` if the pattern is malformed.
+    pub fn new(pattern: &str) -> Option<Self> {
+        tokenize(pattern).map(Self)
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        !name.is_empty() && matched(&self.0, name.chars(), true) == name.len()
+    }
 }
 
 #[derive(Clone, Copy)]
