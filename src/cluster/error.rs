@@ -34,19 +34,6 @@ struct Details {
     causes: Vec<Cause>,
 }
 
-/// The API server has no reason code for a field that cannot change; these are its wordings.
-const IMMUTABLE: [&str; 9] = [
-    "is immutable",
-    "may not change once set",
-    "cannot change roleRef",
-    "updates to statefulset spec for fields other than",
-    "updates to parameters are forbidden",
-    "updates to provisioner are forbidden",
-    "updates to reclaimPolicy are forbidden",
-    "may not be changed in an update",
-    "pod updates may not change fields other than",
-];
-
 impl Error {
     pub(super) fn answered(code: u16, body: &[u8]) -> Self {
         let status: Status = serde_json::from_slice(body)
@@ -83,7 +70,12 @@ impl Error {
 
     /// RBAC refused the request. Admission refuses with the same status.
     pub fn lacks_rights(&self) -> bool {
-        self.code == 403 && (self.message.contains("\" cannot ") || self.message.contains("attempting to grant RBAC"))
+        (self.code == 403 && self.message.contains("\" cannot ")) || self.is_escalation()
+    }
+
+    /// A role or a binding would grant more than the client has.
+    pub fn is_escalation(&self) -> bool {
+        self.code == 403 && self.message.contains("attempting to grant RBAC")
     }
 
     /// The object is not of its kind's schema. The API server reports most such faults as its own.
@@ -91,7 +83,7 @@ impl Error {
         ["failed to create typed patch object", "failed to convert new object", "error decoding"]
             .iter()
             .any(|start| self.message.starts_with(start))
-            || self.code == 413
+            || self.is_too_large()
             || (self.code == 400 && !self.message.contains("admission webhook"))
     }
 
@@ -100,9 +92,37 @@ impl Error {
         self.code == 422 && !self.causes.is_empty()
     }
 
-    /// The only fault is that fields which cannot change would change.
-    pub fn is_immutable(&self) -> bool {
-        self.is_invalid() && self.causes.iter().all(Cause::is_immutable)
+    /// The API server or etcd takes no object of this size.
+    pub fn is_too_large(&self) -> bool {
+        let is_from_etcd = ["etcdserver: request is too large", "message larger than max"];
+        self.code == 413 || (self.code == 500 && is_from_etcd.iter().any(|words| self.message.contains(words)))
+    }
+
+    /// A create or a patch has an unknown field, or one of the wrong type.
+    pub fn is_undecodable(&self) -> bool {
+        self.causes.iter().any(|cause| cause.field == "patch") || self.message.contains("cannot be handled as a")
+    }
+
+    /// The API server refused this object, as opposed to this client or any request just now.
+    pub fn is_verdict(&self) -> bool {
+        let is_refusal = self.is_denied_by_admission()
+            || self.is_malformed()
+            || self.code == 422
+            || (self.code == 403 && !self.lacks_rights());
+        is_refusal && !self.is_conflict() && !self.refuses_dry_runs()
+    }
+
+    /// An apply failed in a way in which a create or a replace of the same object need not.
+    pub fn may_be_of_the_merge(&self) -> bool {
+        let is_merge = self.is_invalid()
+            || (self.is_malformed() && !self.is_too_large())
+            || ["typed live object", "manager for existing fields"].iter().any(|words| self.message.contains(words));
+        is_merge && !self.is_conflict() && !self.is_denied_by_admission() && !self.refuses_dry_runs()
+    }
+
+    /// Another Service has the port or the address, and may give it up.
+    pub fn is_already_allocated(&self) -> bool {
+        self.causes.iter().any(Cause::is_already_allocated)
     }
 
     pub fn refuses_dry_runs(&self) -> bool {
@@ -123,9 +143,16 @@ impl Error {
             return self;
         }
         for cause in &mut self.causes {
-            cause.message = if cause.is_immutable() { "field is immutable" } else { "not valid" }.into();
+            cause.message =
+                if cause.message.contains("is immutable") { "field is immutable" } else { "not valid" }.into();
         }
-        let kept = ["failed to create typed patch object", "failed to convert new object", "failed calling webhook"];
+        let kept = [
+            "failed to create typed patch object",
+            "failed to convert new object",
+            "failed calling webhook",
+            "cannot be handled as a Secret",
+            "etcdserver: request is too large",
+        ];
         self.message = if !self.causes.is_empty() {
             self.causes.iter().map(|cause| format!("{}: {}", cause.field, cause.message)).collect::<Vec<_>>().join(", ")
         } else if let Some(summary) = kept.into_iter().find(|summary| self.message.contains(summary)) {
@@ -141,8 +168,8 @@ impl Error {
 }
 
 impl Cause {
-    pub fn is_immutable(&self) -> bool {
-        IMMUTABLE.iter().any(|wording| self.message.contains(wording))
+    pub fn is_already_allocated(&self) -> bool {
+        self.message.contains("already allocated")
     }
 }
 

@@ -8,7 +8,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::Resource;
 use crate::api::{ObjectRef, keys};
-use crate::plan::{Health, has_our_entry, health};
+use crate::plan::{Health, has_our_entry, health, is_content};
 
 /// A short hash that is the same in every release, since ledgers store it.
 pub type Digest = u64;
@@ -102,8 +102,6 @@ fn content(object: &Value) -> Cow<'_, Value> {
     if !generation.is_null() {
         return Cow::Borrowed(generation);
     }
-    // A watch's first list leaves out apiVersion and kind.
-    let is_content = |name: &str| !["apiVersion", "kind", "metadata", "status"].contains(&name);
     let fields = object.as_object().into_iter().flatten().filter(|(name, _)| is_content(name));
     if fields.clone().all(|(name, _)| name == "spec") {
         return Cow::Borrowed(&object["spec"]);
@@ -115,4 +113,30 @@ fn content(object: &Value) -> Cow<'_, Value> {
 pub fn object_ref(resource: &Resource, object: &Value) -> ObjectRef {
     let text = |field: &str| object["metadata"][field].as_str().unwrap_or("");
     ObjectRef::new(&resource.group, &resource.kind, text("namespace"), text("name"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn of(object: Value) -> Digest {
+        let resource = Resource { has_status: true, ..Resource::of::<k8s_openapi::api::core::v1::Service>() };
+        fingerprint(&resource, &object)
+    }
+
+    #[test]
+    fn a_kind_with_neither_generation_nor_spec_shows_its_edits_but_not_its_status() {
+        assert_ne!(of(json!({"objects": [1]})), of(json!({"objects": [2]})));
+        assert_ne!(of(json!({"spec": 1, "objects": [1]})), of(json!({"spec": 1, "objects": [2]})));
+        assert_eq!(of(json!({"objects": [1]})), of(json!({"objects": [1], "kind": "Template", "status": 1})));
+    }
+
+    #[test]
+    fn the_fingerprints_that_ledgers_hold_still_match() {
+        let stored = |content| digest(&json!([null, null, null, null, null, [], content, false]));
+        assert_eq!(of(json!({"spec": {"type": "NodePort"}, "status": {}})), stored(json!({"type": "NodePort"})));
+        assert_eq!(of(json!({"metadata": {"generation": 3}, "spec": {}})), stored(json!(3)));
+    }
 }

@@ -41,3 +41,23 @@ fn text_of(header: &str) -> Option<String> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn answer(warning: &str) {
+        note(&[(header::WARNING, warning.parse().unwrap())].into_iter().collect());
+    }
+
+    #[tokio::test]
+    async fn each_warning_goes_once_to_the_innermost_collector() {
+        let requests = async {
+            answer(r#"299 - "unknown field \"a\"""#);
+            with_warnings(async { answer(r#"299 - "of a trial""#) }).await;
+            answer(r#"299 - "unknown field \"a\"""#);
+            answer(r#"110 cache "stale""#);
+        };
+        assert_eq!(with_warnings(requests).await.1, [r#"unknown field "a""#]);
+    }
+}

@@ -8,7 +8,7 @@ use json_patch::jsonptr::PointerBuf;
 use serde_json::{Map, Value};
 
 /// One step of a path. Keys and values are kept as the JSON text that the API server wrote.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Step {
     Field(String),
     /// The list item with these key fields.
@@ -119,6 +119,11 @@ impl FieldPath {
         self.0.first().and_then(Step::field) == Some("metadata")
     }
 
+    /// Whether it leads to an item of a list with keys.
+    pub(super) fn is_item(&self) -> bool {
+        matches!(self.0.last(), Some(Step::Key(_)))
+    }
+
     /// From the first step to the whole path.
     pub(super) fn prefixes(&self) -> impl Iterator<Item = Self> {
         (1..=self.0.len()).map(|length| Self(self.0.iter().take(length).cloned().collect()))
@@ -223,6 +228,16 @@ impl FieldSet {
         self.below(path).next().is_some()
     }
 
+    pub(super) fn has_at_or_below(&self, path: &FieldPath) -> bool {
+        self.0.contains(path) || self.has_below(path)
+    }
+
+    /// One step that leads on from the path, which shows how the items of a list are told apart.
+    pub(super) fn first_step_after<'a>(&'a self, path: &FieldPath) -> Option<&'a Step> {
+        let next = self.0.range((Bound::Excluded(path), Bound::Unbounded)).next()?;
+        next.0.strip_prefix(path.0.as_slice())?.first()
+    }
+
     /// The value around the path that is owned as a whole, such as a list without keys.
     pub(super) fn atom_above(&self, path: &FieldPath) -> Option<FieldPath> {
         path.prefixes().find(|above| above != path && self.0.contains(above) && !self.has_below(above))
@@ -230,7 +245,7 @@ impl FieldSet {
 
     /// Whether any of the value at the path is owned.
     pub(super) fn touches(&self, path: &FieldPath) -> bool {
-        self.0.contains(path) || self.has_below(path) || self.atom_above(path).is_some()
+        self.has_at_or_below(path) || self.atom_above(path).is_some()
     }
 
     /// The steps that lead on from the path.

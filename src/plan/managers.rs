@@ -1,10 +1,15 @@
 //! Who wrote which fields of a live object, and which of them we take over so that our next apply removes them.
 
+mod defaults;
+mod merge;
+
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
+pub use self::defaults::{Defaults, is_content};
+pub use self::merge::{Stale, other_versions, restate_in_own_version};
 use super::fields::Step;
 use super::{Apply, FieldPath, FieldSet, Ignored, Manifest, ignores_drift};
 use crate::api::keys;
@@ -187,10 +192,7 @@ impl<'a> Managers<'a> {
         // Dropping a count that we alone own would reset it, so it is disowned while an autoscaler has it.
         changed |= ignored.disowns_replicas() && ours.0.remove(&FieldPath::of(&["spec", "replicas"]));
         changed.then(|| {
-            let new = json!({
-                "manager": keys::FIELD_MANAGER, "operation": "Apply", "apiVersion": body["apiVersion"], "fieldsType": "FieldsV1",
-            });
-            entries.push(with_fields(self.our_entry.unwrap_or(&new), &ours));
+            entries.push(self.our_entry.map_or_else(|| our_entry(body, &ours), |entry| with_fields(entry, &ours)));
             entries
         })
     }
@@ -281,9 +283,20 @@ impl<'a> Managers<'a> {
 
 /// A validation error counts list items in the merged object, so only the names can be compared.
 fn is_around(path: &FieldPath, invalid_field: &str) -> bool {
-    let mut parent: Vec<_> = invalid_field.split('.').filter_map(|step| step.split('[').next()).collect();
+    let mut parent = names_in(invalid_field);
     parent.pop();
     parent.len() >= 2 && path.names().starts_with(&parent)
+}
+
+fn names_in(invalid_field: &str) -> Vec<&str> {
+    invalid_field.split('.').filter_map(|step| step.split('[').next()).collect()
+}
+
+fn our_entry(body: &Value, fields: &FieldSet) -> Value {
+    json!({
+        "manager": keys::FIELD_MANAGER, "operation": "Apply", "apiVersion": body["apiVersion"], "fieldsType": "FieldsV1",
+        "fieldsV1": fields.to_json(),
+    })
 }
 
 fn with_fields(entry: &Value, fields: &FieldSet) -> Value {

@@ -1,9 +1,17 @@
 //! A built object, made ready to apply.
 
+mod lines;
+mod size;
+mod tidy;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 
+pub use self::lines::FieldLines;
+pub use self::size::{ETCD_LIMIT, stored_size};
+pub(super) use self::tidy::is_built_in;
+use self::tidy::tidy;
 use super::markers::{self, Markers};
 use super::{Owner, Wave};
 use crate::api::{ObjectRef, keys};
@@ -31,6 +39,7 @@ pub struct Manifest {
     pub ignores_drift: bool,
     pub forbids_prune: bool,
     pub markers: Markers,
+    lines: FieldLines,
     json: Box<str>,
 }
 
@@ -56,8 +65,18 @@ impl Manifest {
             ignores_drift: markers::ignores_drift(&object),
             forbids_prune: markers::forbids_prune(&object),
             markers: Markers::of(&object),
+            lines: FieldLines::default(),
             json: object.to_string().into(),
         })
+    }
+
+    pub fn with_lines(self, lines: FieldLines) -> Self {
+        Self { lines, ..self }
+    }
+
+    /// The line of a number or a boolean in the manifest's file, if that is known.
+    pub fn line_of(&self, field: &str) -> Option<u32> {
+        self.lines.find(field)
     }
 
     pub fn json(&self) -> &str {
@@ -72,6 +91,8 @@ impl Manifest {
     /// The object as it is applied: in the namespace of `id`, with the ownership labels.
     pub fn body(&self, id: &ObjectRef, owner: &Owner) -> Value {
         let mut object = self.object();
+        // Not in `json`, whose hash ledgers hold.
+        tidy(&mut object, id);
         if !id.namespace.is_empty() {
             object["metadata"]["namespace"] = id.namespace.as_str().into();
         }

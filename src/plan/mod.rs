@@ -32,8 +32,10 @@ pub use handover::{Predecessor, fence, hand_back, lacks_fence, recorded_predeces
 pub use health::{Health, HealthChecks, health, unbound_claim};
 pub use ignore::{IgnoreRules, Ignored};
 pub use ledger::{Fate, JobRun, Leaving, Ledger, Outcome, Row};
-pub use managers::{Managers, Take, has_our_entry};
-pub use manifest::Manifest;
+pub use managers::{
+    Defaults, Managers, Stale, Take, has_our_entry, is_content, other_versions, restate_in_own_version,
+};
+pub use manifest::{ETCD_LIMIT, FieldLines, Manifest, stored_size};
 pub use markers::{Apply, DeletePolicy, Hook, Markers, Phase, forbids_prune, ignores_drift};
 pub use order::{Order, Stage, Wave, Waves};
 pub use prune::{

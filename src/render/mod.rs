@@ -79,6 +79,7 @@ pub struct Rendered {
     /// Compact, with sorted keys.
     pub json: Box<str>,
     pub origin: Origin,
+    pub lines: crate::plan::FieldLines,
 }
 
 impl fmt::Debug for Rendered {

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::redact::Secrets;
 use super::substitute::{self, Substitution};
 use super::{Error, ErrorKind, Rendered, sops};
+use crate::plan::FieldLines;
 use kustomize::{Location, Object};
 
 /// How much memory one object may take as parsed JSON. The largest CRDs that etcd can store take about half.
@@ -54,7 +55,7 @@ pub fn finish(
             inspect(&value, sops::stays_encrypted(object.node()), secrets)
                 .map_err(|why| fail(ErrorKind::Decryption, &why))?;
         }
-        rendered.push(Rendered { json: json.into(), origin });
+        rendered.push(Rendered { json: json.into(), origin, lines: FieldLines::of(&object) });
     }
     Ok(rendered)
 }

@@ -3,6 +3,9 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod afresh;
+mod aggregated;
+mod applying;
 mod approvals;
 mod containers;
 mod deletion;

@@ -141,7 +141,8 @@ impl Drop for Admission {
     }
 }
 
-fn tls(chain: &[u8], key: &[u8]) -> Arc<ServerConfig> {
+/// For a server with this certificate chain and key.
+pub fn tls(chain: &[u8], key: &[u8]) -> Arc<ServerConfig> {
     #[expect(deprecated, reason = "ring is the provider that the crate links")]
     let provider = rustls::crypto::ring::default_provider();
     let chain = CertificateDer::pem_slice_iter(chain).map(Result::unwrap).collect();

@@ -15,7 +15,7 @@ mod sync;
 mod wait;
 mod world;
 
-pub use admission::{Admission, Review};
+pub use admission::{Admission, Review, tls};
 pub use api::{Api, Refusal, http};
 pub use audit::{Mark, Request};
 pub use cluster::{Cluster, ClusterOptions, SYSTEM_NAMESPACE};

@@ -174,7 +174,7 @@ impl Built {
             let object =
                 serde_json::from_str(&rendered.json).map_err(|_| "the object nests more than 127 levels deep".into());
             match object.and_then(|object| Manifest::new(object, namespace)) {
-                Ok(manifest) => Ok((Arc::new(manifest), source)),
+                Ok(manifest) => Ok((Arc::new(manifest.with_lines(rendered.lines)), source)),
                 Err(fault) => Err(Failure::lasting(Reason::BuildFailed, secrets.redact(&format!("{source}: {fault}")))),
             }
         });

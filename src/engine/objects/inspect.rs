@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{Problem, Task, Writer};
+use super::overwrite::ready_to_overwrite;
+use super::{Mode, Problem, Task, Writer};
 use crate::api::keys;
 use crate::cluster::{self, Effect};
-use crate::plan::{self, Difference, FieldPath, Managers, Take};
+use crate::plan::{self, Difference, FieldPath, Managers, Stale, Take};
 
 pub enum Finding {
     Clean(Value),
@@ -39,10 +40,10 @@ impl Writer {
             return Ok(Finding::Clean(live));
         }
         let body = self.body(task, &live);
-        let (applied, refusal) = match self.api.apply(resource, id, &body, Effect::DryRun).await {
+        let (applied, refusal) = match self.rehearse(task, &body, &live).await? {
             Ok(applied) => (Some(applied), None),
             Err(error) if error.refuses_dry_runs() || error.is_webhook_unreachable() => (None, None),
-            Err(error) if is_verdict(&error) => (None, Some(error)),
+            Err(error) if error.is_verdict() => (None, Some(error)),
             Err(error) => return Err(error.into()),
         };
         let mut differences = plan::differences(&body, &live, applied.as_ref());
@@ -51,6 +52,25 @@ impl Writer {
         additions.retain(|path| differences.iter().all(|known| known.path != *path));
         differences.extend(additions.into_iter().map(|path| Difference::at(path, &body, &live)));
         Ok(if differences.is_empty() { Finding::Clean(live) } else { Finding::Drifted { live, differences, refusal } })
+    }
+
+    /// What applying `body` would make of the object, or why the API server would refuse that.
+    async fn rehearse(
+        &self,
+        task: &Task,
+        body: &Value,
+        live: &Value,
+    ) -> Result<Result<Value, cluster::Error>, Problem> {
+        let error = match self.api.apply(task.resource()?, &task.wanted.id, body, Effect::DryRun).await {
+            Ok(applied) => return Ok(Ok(applied)),
+            Err(error) => error,
+        };
+        let Some(live) = ready_to_overwrite(live, &error) else { return Ok(Err(error)) };
+        let merged = Managers::of(&live).merge(body, &Stale::default());
+        match Box::pin(self.overwrite(task, &live, &merged, Mode::DryRun)).await {
+            Err(Problem::Refused(whole)) => Ok(Err(if whole.is_undecodable() { error } else { whole })),
+            other => other.map(Ok),
+        }
     }
 
     /// Drops what a webhook that acts only on creation did. Such a value is on record as ours, but so is an edit made
@@ -90,12 +110,4 @@ impl Writer {
         }
         added
     }
-}
-
-/// Whether the API server refused this object, as opposed to this client or any request just now.
-fn is_verdict(error: &cluster::Error) -> bool {
-    error.is_denied_by_admission()
-        || error.is_malformed()
-        || error.code == 422
-        || (error.code == 403 && !error.lacks_rights())
 }

@@ -1,11 +1,16 @@
 //! What is done to one object: writing it, dry-running that, and checking it for drift.
 
 mod inspect;
+mod mismatch;
+mod overwrite;
 mod preflight;
 mod problem;
+mod refusal;
+mod rights;
 mod write;
 
 pub use inspect::Finding;
 pub use preflight::Commit;
-pub use problem::{Problem, binding_advice, explain};
+pub use problem::{Problem, explain};
+pub use rights::binding_advice;
 pub use write::{Mode, Task, Writer, Written};

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::rbac::v1::{ClusterRole, Role};
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::{Mode, Problem, Task, Writer, Written};
 use crate::api::ObjectRef;
 use crate::cluster::{self, Api, Resource};
 use crate::engine::desired::{Desired, Wanted};
-use crate::plan::{Stage, Wave};
+use crate::plan::{ETCD_LIMIT, Stage, Wave, stored_size};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -38,7 +39,7 @@ impl Commit {
 
     /// Whether a write that failed may succeed once objects that come after it are written, so these must go on.
     pub fn cures_later(&self, wanted: &Wanted, problem: &Problem) -> bool {
-        let Problem::Refused(error) = problem else { return false };
+        let Some(error) = problem.refusal() else { return false };
         let later = |stage| self.providers.iter().any(|other| other.order.stage == stage && other.order > wanted.order);
         (error.lacks_rights() && later(Stage::Bindings))
             || (error.is_webhook_unreachable() && self.has_webhook)
@@ -83,15 +84,12 @@ impl Commit {
 
     async fn excuses(&self, api: &Api, wanted: &Wanted, problem: &Problem) -> bool {
         let follows_a_wave = self.first_wave.is_some_and(|first| first < wanted.order.wave);
-        match problem {
+        match problem.refusal() {
             _ if problem.is_waiting(wanted) || problem.is_isolated(wanted) || self.redefines(wanted) => true,
-            Problem::Unserved => follows_a_wave,
-            Problem::Refused(error) if error.is_invalid() || error.is_malformed() => false,
-            Problem::Refused(error) if error.lacks_rights() => {
-                self.narrows_role_of(wanted, error) || self.grants_rights(api).await
-            }
-            Problem::Refused(error) => error.refuses_dry_runs() || self.cures(wanted, error, follows_a_wave),
-            _ => false,
+            None => matches!(problem, Problem::Unserved) && follows_a_wave,
+            Some(error) if error.is_invalid() || error.is_malformed() => false,
+            Some(error) if error.lacks_rights() => self.narrows_role_of(wanted, error) || self.grants_rights(api).await,
+            Some(error) => error.refuses_dry_runs() || self.cures(wanted, error, follows_a_wave),
         }
     }
 
@@ -99,7 +97,7 @@ impl Commit {
     fn narrows_role_of(&self, wanted: &Wanted, error: &cluster::Error) -> bool {
         let role = wanted.manifest.object()["roleRef"].take();
         let is_role = |other: &Arc<Wanted>| role["kind"] == *other.id.kind && role["name"] == *other.id.name;
-        error.message.contains("attempting to grant") && self.providers.iter().any(is_role)
+        error.is_escalation() && self.providers.iter().any(is_role)
     }
 
     fn cures(&self, wanted: &Wanted, error: &cluster::Error, follows_a_wave: bool) -> bool {
@@ -122,7 +120,9 @@ impl Writer {
     /// What writing would do; `None` if that cannot be known until the commit's earlier objects exist.
     pub async fn dry_run(&self, task: &Task, commit: &Commit) -> Result<Option<Written>, Problem> {
         let problem = match self.write(task, Mode::DryRun).await {
-            Ok(written) => return Ok(Some(written)),
+            Ok(written) => {
+                return check_size(task, written.before.as_ref(), written.after.as_ref()).map(|()| Some(written));
+            }
             Err(problem @ Problem::Owned(_)) => return Err(problem),
             Err(problem) if commit.excuses(&self.api, &task.wanted, &problem).await => problem,
             Err(problem) => return Err(problem),
@@ -130,12 +130,25 @@ impl Writer {
         // An object in a Namespace that does not exist yet can still be validated, in one that does.
         if matches!(&problem, Problem::Refused(error) if error.is_not_found())
             && commit.changes_namespace_of(&task.wanted)
-            && let Err(invalid) = self.validate_alone(task, &self.owner.namespace).await
+            && let Err(invalid) = self.validate_alone(task, &self.owner.namespace, None).await
             && !invalid.is_transient()
             && !commit.excuses(&self.api, &task.wanted, &invalid).await
         {
             return Err(invalid);
         }
+        // One that is stored already may prove a higher limit, but could not be read.
+        if task.row.uid.is_none() && task.wanted.manifest.json().len() > ETCD_LIMIT {
+            check_size(task, None, Some(&task.wanted.manifest.object()))?;
+        }
         Ok(None)
+    }
+}
+
+/// A dry run never reaches etcd. An object that is over the limit already shows that the limit has been raised.
+fn check_size(task: &Task, before: Option<&Value>, after: Option<&Value>) -> Result<(), Problem> {
+    let excess = |object| Some(stored_size(&task.wanted.id, object)).filter(|size| *size > ETCD_LIMIT);
+    match after.and_then(excess) {
+        Some(size) if before.and_then(excess).is_none() => Err(Problem::TooLarge(size)),
+        _ => Ok(()),
     }
 }

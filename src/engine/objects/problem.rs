@@ -2,20 +2,25 @@
 
 use std::sync::Arc;
 
+use super::mismatch::mismatches;
+use super::rights::{escalation_advice, granting_command, to_allow_it};
 use crate::api::{ObjectRef, Reason, keys};
 use crate::cluster::{self, Lookup};
 use crate::engine::desired::Wanted;
 use crate::engine::failure::Failure;
-use crate::plan::{shorten, summarise};
+use crate::plan::{ETCD_LIMIT, shorten, summarise};
 
 /// Objects that a message lists.
 const LISTED: usize = 20;
+/// One missing binding refuses every object in the same words.
+const LISTED_WHEN_FORBIDDEN: usize = 3;
 const CHARACTERS_EACH: usize = 700;
 
 #[derive(Clone, Debug)]
 pub enum Problem {
     Refused(cluster::Error),
-    /// Fields that cannot change would change. `protected` is true if recreating it is not an option.
+    /// The API server takes the manifest as a new object, but not as an update.
+    /// `protected` is true if recreating it is not an option.
     Immutable {
         error: cluster::Error,
         protected: bool,
@@ -24,6 +29,8 @@ pub enum Problem {
     Owned(Option<ObjectRef>),
     /// The cluster does not serve its kind.
     Unserved,
+    /// It would take this many bytes in etcd, which is more than etcd takes by default.
+    TooLarge(usize),
     /// It exists, although only creating was allowed.
     Exists,
     /// It can be written once something has happened by itself.
@@ -57,12 +64,21 @@ impl Problem {
         }
     }
 
+    /// The error of a refusal that something other than the manifest could lift.
+    pub(super) fn refusal(&self) -> Option<&cluster::Error> {
+        match self {
+            Self::Refused(error) => Some(error),
+            Self::Immutable { error, .. } if !error.is_invalid() => Some(error),
+            _ => None,
+        }
+    }
+
     pub fn is_transient(&self) -> bool {
         match self {
-            // Another Service has the port or the address, and may give it up.
-            Self::Refused(error) if error.message.contains("already allocated") => true,
-            Self::Refused(error) => !(error.is_invalid() || error.is_malformed()),
-            Self::Immutable { .. } => false,
+            Self::Refused(error) => error.is_already_allocated() || !(error.is_invalid() || error.is_malformed()),
+            // A policy can change.
+            Self::Immutable { error, .. } => !error.is_invalid(),
+            Self::TooLarge(_) => false,
             _ => true,
         }
     }
@@ -70,8 +86,14 @@ impl Problem {
     pub fn describe(&self, wanted: &Wanted) -> String {
         let (id, version) = (&wanted.id, &wanted.manifest.version);
         match self {
-            Self::Refused(error) => shorten(&wanted.secrets.redact(&error.message), CHARACTERS_EACH),
-            Self::Immutable { error, protected } => immutable(error, *protected),
+            Self::Refused(error) => reason(wanted, error),
+            Self::Immutable { error, protected } => immutable(wanted, error, *protected),
+            Self::TooLarge(bytes) => format!(
+                "it would take {} KiB in etcd, which stores at most {} KiB; split it or make it smaller. If this cluster's \
+                 etcd takes more, commit the object by itself",
+                bytes / 1024,
+                ETCD_LIMIT / 1024
+            ),
             Self::Owned(Some(owner)) => {
                 format!("it belongs to the sync {}/{}; remove it from one of the two", owner.namespace, owner.name)
             }
@@ -96,9 +118,30 @@ impl Problem {
     }
 }
 
-fn immutable(error: &cluster::Error, protected: bool) -> String {
-    let fields: Vec<_> = error.causes.iter().map(|cause| cause.field.as_str()).collect();
-    let mut message = format!("{} is immutable", fields.join(" and "));
+/// The API server's reason, without secret values.
+fn reason(wanted: &Wanted, error: &cluster::Error) -> String {
+    let mismatches = if error.is_malformed() { mismatches(&error.message) } else { Vec::new() };
+    let text = match mismatches.is_empty() {
+        true => error.message.clone(),
+        false => {
+            // The server lists them in another order each time.
+            let mut faults: Vec<_> = mismatches.iter().map(|found| found.describe(wanted)).collect();
+            faults.sort();
+            faults.join("; ")
+        }
+    };
+    shorten(&wanted.secrets.redact(&text), CHARACTERS_EACH)
+}
+
+fn immutable(wanted: &Wanted, error: &cluster::Error, protected: bool) -> String {
+    let mut fields: Vec<_> =
+        error.causes.iter().map(|cause| cause.field.as_str()).filter(|field| *field != "<nil>").collect();
+    fields.dedup();
+    let reason = shorten(&reason(wanted, error), CHARACTERS_EACH / 2);
+    let mut message = match fields.is_empty() {
+        true => format!("it cannot be changed in this way ({reason})"),
+        false => format!("{} is immutable ({reason})", wanted.secrets.redact(&fields.join(" and "))),
+    };
     if fields.iter().any(|field| field.starts_with("spec.selector")) {
         message +=
             " (commonLabels, and labels with includeSelectors, change selectors; use labels without includeSelectors)";
@@ -115,18 +158,23 @@ fn immutable(error: &cluster::Error, protected: bool) -> String {
     }
 }
 
-/// How to give a ServiceAccount the right to an object.
-pub fn binding_advice(account: &ObjectRef, id: &ObjectRef, role: &str) -> String {
-    let (namespace, account) = (&account.namespace, &account.name);
-    let subject = format!("--serviceaccount={namespace}:{account}");
-    match id.namespace.as_str() {
-        "" => format!(
-            "To allow it, choose a ClusterRole that covers {} and run: kubectl create clusterrolebinding {namespace}-{account} --clusterrole=ROLE {subject}",
-            id.kind
-        ),
-        place => format!(
-            "To allow it, run: kubectl create rolebinding {namespace}-{account} --clusterrole={role} {subject} -n {place}"
-        ),
+/// How to grant what RBAC has refused, for the first few kinds and namespaces; `None` if it has refused nothing.
+fn advice_on_rights(account: &ObjectRef, faults: &[&(Arc<Wanted>, Problem)]) -> Option<String> {
+    let mut commands = Vec::new();
+    let mut escalation = None;
+    for (wanted, problem) in faults {
+        match problem {
+            Problem::Refused(error) if error.is_escalation() => escalation = escalation.or(Some(&wanted.id)),
+            Problem::Refused(error) if error.lacks_rights() && commands.len() < LISTED_WHEN_FORBIDDEN => {
+                let next = granting_command(account, &wanted.id, "admin");
+                commands.extend(Some(next).filter(|next| !commands.contains(next)));
+            }
+            _ => {}
+        }
+    }
+    match commands.is_empty() {
+        true => escalation.map(|id| escalation_advice(account, id)),
+        false => Some(to_allow_it(&commands.join("; "))),
     }
 }
 
@@ -134,22 +182,17 @@ pub fn binding_advice(account: &ObjectRef, id: &ObjectRef, role: &str) -> String
 pub fn explain(account: &ObjectRef, problems: &[(Arc<Wanted>, Problem)]) -> Option<Failure> {
     let faults: Vec<_> = problems.iter().filter(|(wanted, problem)| !problem.is_waiting(wanted)).collect();
     faults.first()?;
-    let forbidden =
-        faults.iter().find(|(_, problem)| matches!(problem, Problem::Refused(error) if error.lacks_rights()));
+    let advice = advice_on_rights(account, &faults);
     let lines = faults
         .iter()
         .map(|(wanted, problem)| format!("{} ({}): {}", wanted.id, wanted.source, problem.describe(wanted)));
-    // One missing binding refuses every object in the same words.
-    let message = summarise(lines, if forbidden.is_some() { 3 } else { LISTED });
+    let message = summarise(lines, if advice.is_none() { LISTED } else { LISTED_WHEN_FORBIDDEN });
     let transient = faults.iter().all(|(_, problem)| problem.is_transient());
-    Some(match forbidden {
-        Some((wanted, _)) => Failure::transient(
-            Reason::Forbidden,
-            format!("{message}. {}", binding_advice(account, &wanted.id, "admin")),
-        ),
-        None if faults.iter().all(|(_, problem)| matches!(problem, Problem::Owned(_))) => {
-            Failure::transient(Reason::OwnedByAnother, message)
-        }
-        None => Failure { reason: Reason::ApplyFailed, message, transient },
+    Some(if let Some(advice) = advice {
+        Failure::transient(Reason::Forbidden, format!("{message}. {advice}"))
+    } else if faults.iter().all(|(_, problem)| matches!(problem, Problem::Owned(_))) {
+        Failure::transient(Reason::OwnedByAnother, message)
+    } else {
+        Failure { reason: Reason::ApplyFailed, message, transient }
     })
 }

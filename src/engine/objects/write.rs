@@ -7,18 +7,19 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use super::Problem;
+use super::refusal::{Outcome, Refusal};
 use crate::api::{ObjectRef, keys};
 use crate::cluster::{self, Api, Effect, Resource};
 use crate::engine::Neighbours;
 use crate::engine::desired::Wanted;
-use crate::plan::{self, Claim, Ignored, Labelled, Ledger, Managers, Owner, Row, Take};
-use crate::plan::{Health, health};
+use crate::plan::{self, Claim, Ignored, Labelled, Ledger, Managers, Owner, Row, Stale, Take};
 
 /// How often a write starts over because the object changed under it.
-const ATTEMPTS: usize = 8;
+pub(super) const ATTEMPTS: usize = 8;
+pub(super) const TERMINATING: &str = "it is being deleted, and will be created again once it has gone";
 const WARNING_CHARACTERS: usize = 700;
-/// No stored object has this resourceVersion, and an apply creates an absent object whatever it states. So an apply that
-/// states it can only create, and needs no read before it.
+/// No object in etcd has this resourceVersion, and the API server's own apply creates an absent object whatever it states.
+/// So an apply that states it can only create, and needs no read before it. Other servers promise neither.
 const CREATE_ONLY: &str = "1";
 
 /// One object to write or check.
@@ -38,7 +39,7 @@ pub enum Mode {
 }
 
 impl Mode {
-    fn effect(self) -> Effect {
+    pub(super) fn effect(self) -> Effect {
         if self == Self::DryRun { Effect::DryRun } else { Effect::Write }
     }
 }
@@ -57,15 +58,6 @@ impl Written {
     fn new(before: Option<Value>, after: Option<Value>, replaced: bool) -> Self {
         Self { before, after, replaced, warnings: Vec::new() }
     }
-}
-
-/// What gets an apply past a validation error that is not the commit's fault.
-enum Cure {
-    Replace,
-    /// Nobody owns the `rollingUpdate` that the server defaulted, so no apply can remove it.
-    DropRollingUpdate,
-    /// Someone's edit and our manifest merge into an invalid object.
-    TakeOver(Take),
 }
 
 /// Writes as one sync.
@@ -107,7 +99,7 @@ impl Writer {
     }
 
     pub async fn write(&self, task: &Task, mode: Mode) -> Result<Written, Problem> {
-        let expected = task.row.uid.is_some() || task.row.job.is_some();
+        let expected = task.row.uid.is_some() || task.row.job.is_some() || !task.resource()?.is_local;
         let live = if expected { self.api.get(task.resource()?, &task.wanted.id).await? } else { None };
         self.write_over(task, live, mode).await
     }
@@ -120,12 +112,16 @@ impl Writer {
     }
 
     async fn write_until_current(&self, task: &Task, mut live: Option<Value>, mode: Mode) -> Result<Written, Problem> {
+        let mut was_denied = false;
         for _ in 0..ATTEMPTS {
             let creates = live.is_none();
             let result = match live {
                 Some(_) if mode == Mode::CreateOnly => return Err(Problem::Exists),
                 Some(live) => Box::pin(self.update(task, live, mode)).await,
                 None if task.has_run() => Ok(Written::new(None, None, false)),
+                None if was_denied => {
+                    Box::pin(self.create_whole(task, mode)).await.map(|after| Written::new(None, Some(after), false))
+                }
                 None => self.create(task, mode).await.map(|after| Written::new(None, Some(after), false)),
             };
             match result {
@@ -135,9 +131,11 @@ impl Writer {
                 Err(Problem::Refused(error)) if error.is_conflict() => {
                     live = self.api.get(task.resource()?, &task.wanted.id).await?
                 }
-                // Mutating webhooks come before the precondition, so this may be a verdict on an update we never meant.
-                Err(Problem::Refused(error)) if creates && error.is_denied_by_admission() => {
-                    live = Some(self.api.get(task.resource()?, &task.wanted.id).await?.ok_or(error)?);
+                // Mutating webhooks come before the precondition, so this may be a verdict on an update we never meant,
+                // or on the precondition.
+                Err(Problem::Refused(error)) if creates && !was_denied && error.is_denied_by_admission() => {
+                    live = self.api.get(task.resource()?, &task.wanted.id).await?;
+                    was_denied = true;
                 }
                 Ok(written) if mode != Mode::DryRun => return self.fence_written(task, written).await,
                 other => return other,
@@ -146,16 +144,26 @@ impl Writer {
         Err(Problem::Waiting("it changes faster than it can be written"))
     }
 
-    async fn create(&self, task: &Task, mode: Mode) -> Result<Value, Problem> {
+    pub(super) async fn create(&self, task: &Task, mode: Mode) -> Result<Value, Problem> {
+        let resource = task.resource()?;
         let mut body = task.wanted.manifest.body(&task.wanted.id, &self.owner);
-        body["metadata"]["resourceVersion"] = CREATE_ONLY.into();
-        Ok(self.api.apply(task.resource()?, &task.wanted.id, &body, mode.effect()).await?)
+        if resource.is_local {
+            body["metadata"]["resourceVersion"] = CREATE_ONLY.into();
+        }
+        match self.api.apply(resource, &task.wanted.id, &body, mode.effect()).await {
+            Err(error) if error.may_be_of_the_merge() => match Box::pin(self.create_whole(task, mode)).await {
+                // An apply says better which field does not fit the schema.
+                Err(Problem::Refused(whole)) if whole.is_undecodable() => Err(error.into()),
+                other => other,
+            },
+            other => Ok(other?),
+        }
     }
 
     async fn update(&self, task: &Task, before: Value, mode: Mode) -> Result<Written, Problem> {
         self.claim(task, &before).await?;
         if !before["metadata"]["deletionTimestamp"].is_null() {
-            return Err(Problem::Waiting("it is being deleted, and will be created again once it has gone"));
+            return Err(Problem::Waiting(TERMINATING));
         }
         let before = if mode == Mode::Write { self.fence(task, before).await? } else { before };
         if task.wanted.manifest.markers.apply == plan::Apply::IfNotPresent {
@@ -163,22 +171,24 @@ impl Writer {
             return Ok(Written::new(Some(before), Some(after), false));
         }
         if task.retries_job() && !self.is_protected(task, &before) {
-            self.validate_alone(task, &task.wanted.id.namespace).await?;
-            let after = self.cure(task, before.clone(), Cure::Replace, mode).await?;
+            self.validate_alone(task, &task.wanted.id.namespace, Some(&before)).await?;
+            let after = self.replace(task, &before, mode).await?;
             return Ok(Written::new(Some(before), Some(after), true));
         }
         let take = Take::over(&task.wanted.manifest, &before, task.corrects);
         let mut live = before.clone();
-        let mut result = self.apply(task, &mut live, &take, mode).await;
-        if mode == Mode::Write && matches!(&result, Err(Problem::Refused(error)) if error.is_immutable()) {
-            // What cannot change may be something that was only added, and can stay.
-            result = self.apply(task, &mut live, &Take::default(), mode).await;
-        }
+        let is_new_manifest = task.row.manifest != task.wanted.hash;
+        let stale = if is_new_manifest { self.stale_defaults(task, &live, &take).await } else { Stale::default() };
+        let result = match stale.defaults.is_empty() {
+            true => self.apply(task, &mut live, &take, mode).await,
+            false => self.overwrite(task, &live, &self.merged(task, &live, &take, &stale), mode).await,
+        };
         let (after, replaced) = match result {
-            Err(Problem::Refused(error)) if error.is_invalid() && !error.is_conflict() => {
-                let cure = self.diagnose(task, &live, error, take).await?;
-                let replaced = matches!(cure, Cure::Replace);
-                (self.cure(task, live, cure, mode).await?, replaced)
+            Err(Problem::Refused(error)) => {
+                match self.overcome(task, Refusal { live, take, stale, error }, mode).await? {
+                    Outcome::Updated(after) => (after, false),
+                    Outcome::Replaced(after) => (after, true),
+                }
             }
             other => (other?, false),
         };
@@ -221,6 +231,13 @@ impl Writer {
         let taken = Managers::of(live).take_over(&body, &task.ignored, take).filter(|_| mode == Mode::Write);
         let original = taken.as_ref().map(|_| live["metadata"]["managedFields"].clone());
         if let Some(entries) = taken {
+            // If one of these versions is gone, an apply fails, but a patch would wipe the managed fields.
+            if plan::other_versions(live).next().is_some()
+                && let Err(error) = self.api.apply(resource, id, &body, Effect::DryRun).await
+                && error.code == 500
+            {
+                return Err(error.into());
+            }
             *live = self.set_managers(task, live, entries.into()).await?;
             body = self.body(task, live);
         }
@@ -238,7 +255,7 @@ impl Writer {
         Ok(result?)
     }
 
-    async fn set_managers(&self, task: &Task, live: &Value, entries: Value) -> Result<Value, Problem> {
+    pub(super) async fn set_managers(&self, task: &Task, live: &Value, entries: Value) -> Result<Value, Problem> {
         // Replacing the resourceVersion gives a clear 409 when it is stale; testing it gives a vague 422.
         let patch = json!([
             {"op": "replace", "path": "/metadata/managedFields", "value": entries},
@@ -247,74 +264,7 @@ impl Writer {
         Ok(self.api.patch(task.resource()?, &task.wanted.id, &patch, keys::FIELD_MANAGER, Effect::Write).await?)
     }
 
-    fn is_protected(&self, task: &Task, live: &Value) -> bool {
+    pub(super) fn is_protected(&self, task: &Task, live: &Value) -> bool {
         plan::is_irreplaceable(&task.wanted.id, &task.wanted.manifest, live, &self.owner, &self.controller_namespace)
     }
-
-    async fn diagnose(&self, task: &Task, live: &Value, error: cluster::Error, take: Take) -> Result<Cure, Problem> {
-        let (wanted, body) = (&task.wanted, self.body(task, live));
-        let protected = self.is_protected(task, live);
-        let cure = if error.is_immutable() {
-            if protected || !(wanted.manifest.recreate || wanted.job_spec.is_some()) {
-                return Err(Problem::Immutable { error, protected });
-            }
-            Cure::Replace
-        } else if body["spec"]["strategy"]["type"] == "Recreate"
-            && error.causes.iter().all(|cause| cause.field == "spec.strategy.rollingUpdate")
-        {
-            Cure::DropRollingUpdate
-        } else {
-            let wider = Take { around: error.causes.iter().map(|cause| cause.field.clone()).collect(), ..take };
-            let managers = Managers::of(live);
-            let taken = |take: &Take| managers.take_over(&body, &task.ignored, take);
-            if error.causes.iter().any(cluster::Cause::is_immutable) || taken(&wider) == taken(&Take::default()) {
-                return Err(error.into());
-            }
-            Cure::TakeOver(wider)
-        };
-        self.validate_alone(task, &wanted.id.namespace).await?;
-        Ok(cure)
-    }
-
-    /// Whether the manifest would be valid as a new object in `namespace`. The server validates a create before it notices
-    /// that the name is taken.
-    pub(super) async fn validate_alone(&self, task: &Task, namespace: &str) -> Result<(), Problem> {
-        let place = ObjectRef { namespace: namespace.into(), ..(*task.wanted.id).clone() };
-        let body = task.wanted.manifest.body(&place, &self.owner);
-        let taken_by_itself = |error: &cluster::Error| {
-            error.is_conflict()
-                || (error.is_invalid() && error.causes.iter().all(|cause| cause.message.contains("already allocated")))
-        };
-        match self.api.create(task.resource()?, namespace, &body, Effect::DryRun).await {
-            Err(error) if !taken_by_itself(&error) => Err(error.into()),
-            _ => Ok(()),
-        }
-    }
-
-    async fn cure(&self, task: &Task, mut live: Value, cure: Cure, mode: Mode) -> Result<Value, Problem> {
-        let (resource, id) = (task.resource()?, &task.wanted.id);
-        if mode == Mode::DryRun {
-            return Ok(self.body(task, &live));
-        }
-        match cure {
-            Cure::Replace if task.wanted.job_spec.is_some() && is_running(&live) => {
-                Err(Problem::Waiting("the previous Job has not finished; delete it to start the new one now"))
-            }
-            Cure::Replace => {
-                self.api.delete(resource, id, json!({"uid": live["metadata"]["uid"]})).await?;
-                self.create(task, mode).await
-            }
-            Cure::DropRollingUpdate => {
-                let uid = &live["metadata"]["uid"];
-                let patch = json!({"metadata": {"uid": uid}, "spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}});
-                live = self.api.patch(resource, id, &patch, keys::FIELD_MANAGER, Effect::Write).await?;
-                self.apply(task, &mut live, &Take { additions: task.corrects, ..Take::default() }, mode).await
-            }
-            Cure::TakeOver(take) => self.apply(task, &mut live, &take, mode).await,
-        }
-    }
-}
-
-fn is_running(job: &Value) -> bool {
-    matches!(health("batch", "Job", job), Health::InProgress(_)) && job["spec"]["suspend"] != true
 }

@@ -29,7 +29,6 @@ impl Comparison<'_> {
         if !(path.0.is_empty() || self.ours.touches(path)) {
             return;
         }
-        let is_item = matches!(path.0.last(), Some(Step::Key(_)));
         match (live, applied) {
             (Some(Value::Object(found)), Some(Value::Object(wanted))) => {
                 let names = wanted.keys().chain(found.keys().filter(|name| !wanted.contains_key(*name)));
@@ -44,7 +43,7 @@ impl Comparison<'_> {
             (Some(Value::Array(found)), Some(Value::Array(wanted))) if found.len() == wanted.len() => {
                 self.descend(path, (0..wanted.len()).map(Step::Index), live, applied);
             }
-            (None, _) | (_, None) if !is_item && self.ours.has_below(path) => {
+            (None, _) | (_, None) if !path.is_item() && self.ours.has_below(path) => {
                 self.descend(path, self.ours.steps_after(path).into_iter(), live, applied);
             }
             _ => self.compare_values(path, live, applied),
@@ -80,18 +79,22 @@ impl Comparison<'_> {
         }
     }
 
-    /// A step leads to the last item with its key, so one before that would go unseen. The apply removes it.
+    /// A step leads to the last item with its key, so those before it would go unseen.
     fn find_duplicates(&mut self, path: &FieldPath, steps: &[Step], live: &[Value], applied: &[Value]) {
+        if live.len().max(applied.len()) <= steps.len() {
+            return;
+        }
         let duplicate = |step: &Step| {
-            let (last, wanted) = (step.position(live)?, applied.get(step.position(applied)?)?);
-            let earlier = live.get(step.position(live.get(..last)?)?).filter(|_| live.get(last) == Some(wanted))?;
-            Some(Difference {
-                path: path.child(step.clone()),
-                desired: Some(wanted.clone()),
-                live: Some(earlier.clone()),
-            })
+            let [found, wanted] = [live, applied]
+                .map(|items| items.iter().filter(|item| step.for_item(item) == *step).collect::<Vec<_>>());
+            if found == wanted || found.last() != wanted.last() {
+                return None;
+            }
+            let first = found.iter().zip(&wanted).take_while(|(found, wanted)| found == wanted).count();
+            let item = |items: &[&Value]| items.get(first).map(|item| (*item).clone());
+            Some(Difference { path: path.child(step.clone()), desired: item(&wanted), live: item(&found) })
         };
-        self.found.extend(steps.iter().filter(|_| live.len() > applied.len()).filter_map(duplicate));
+        self.found.extend(steps.iter().filter_map(duplicate));
     }
 
     /// Order has meaning in some keyed lists, such as `env` and `initContainers`.

@@ -103,7 +103,7 @@ impl Check {
     /// creation. The correction then leaves the spec alone, or a label would be enough to run a Job again.
     fn narrowed(&self, differences: &[Difference], refusal: Option<&cluster::Error>) -> Option<Task> {
         let Task { wanted, row, ignored, corrects } = &self.task;
-        let applies = refusal?.is_immutable() && differences.iter().all(|found| found.path.is_in_metadata());
+        let applies = refusal?.is_invalid() && differences.iter().all(|found| found.path.is_in_metadata());
         applies.then(|| Task {
             wanted: wanted.clone(),
             row: row.clone(),
