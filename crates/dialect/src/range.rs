@@ -56,6 +56,16 @@ pub fn tag_version(tag: &str) -> Option<Version> {
     Version::parse(&format!("{}.{}.{}{suffix}", number(0), number(1), number(2))).ok()
 }
 
+/// A version as Helm reads it, which may start with `v` and leave numbers out.
+pub fn loose_version(text: &str) -> Option<Version> {
+    let text = text.strip_prefix('v').unwrap_or(text);
+    let (numbers, suffix) = text.split_at(text.find(['-', '+']).unwrap_or(text.len()));
+    let mut numbers: Vec<u64> = numbers.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
+    numbers.resize(numbers.len().max(3), 0);
+    let [major, minor, patch] = numbers[..] else { return None };
+    Version::parse(&format!("{major}.{minor}.{patch}{suffix}")).ok()
+}
+
 fn parse_terms(text: &str) -> Option<Vec<Term>> {
     let mut words = text.split([' ', ',', '\t']).filter(|word| !word.is_empty()).peekable();
     let mut terms = Vec::new();

@@ -80,7 +80,9 @@ impl fmt::Display for Error {
             write!(f, "at <{}>: ", first.expression)?;
         }
         f.write_str(self.message())?;
-        callers.iter().try_for_each(|caller| write!(f, "\n  called from {caller}: {}", caller.expression))
+        callers.iter().try_for_each(|caller| {
+            write!(f, "\n  called from {}", format!("{caller} {}", caller.expression).trim_end())
+        })
     }
 }
 

@@ -6,13 +6,19 @@
 pub mod convert;
 mod error;
 mod exec;
+mod format;
+mod functions;
 mod host;
 mod limits;
+mod syntax;
 mod templates;
+mod text;
+mod time;
 mod value;
 
 pub use error::{Error, ErrorKind, Place, Result};
 pub use exec::{MissingKey, Run};
+pub use functions::function_signatures;
 pub use host::{Host, Made, Param, Request, Signature};
 pub use limits::Limits;
 pub use templates::Templates;

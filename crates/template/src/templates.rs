@@ -1,22 +1,40 @@
 //! A set of named templates.
 
-use crate::{Error, Result, Signature};
+use std::rc::Rc;
 
-pub struct Templates {}
+use foldhash::HashMap;
+
+use crate::syntax::tree::Template;
+use crate::{Result, Signature, Str, syntax};
+
+pub struct Templates {
+    pub(crate) functions: &'static [Signature],
+    named: HashMap<Str, Rc<Template>>,
+}
 
 impl Templates {
     /// `functions` are the host's own. One with the name of a built-in function replaces it.
-    pub fn new(_functions: &'static [Signature]) -> Self {
-        Self {}
+    pub fn new(functions: &'static [Signature]) -> Self {
+        Self { functions, named: HashMap::default() }
     }
 
     /// Adds the text as the template `name`, and each that it defines. A later definition replaces an earlier one,
     /// unless it is blank.
-    pub fn parse(&mut self, _name: &str, _text: &[u8]) -> Result<()> {
-        Err(Error::new("templates cannot be parsed yet"))
+    pub fn parse(&mut self, name: &str, text: &[u8]) -> Result<()> {
+        let parsed = syntax::parse(name, text.into(), self.functions)?;
+        for (name, template) in parsed.defined.into_iter().chain([(name.into(), parsed.main)]) {
+            if !(self.named.contains_key(&name) && template.is_blank()) {
+                self.named.insert(name, template);
+            }
+        }
+        Ok(())
     }
 
-    pub fn contains(&self, _name: &str) -> bool {
-        false
+    pub fn contains(&self, name: &str) -> bool {
+        self.get(name.as_bytes()).is_some()
+    }
+
+    pub(crate) fn get(&self, name: &[u8]) -> Option<&Rc<Template>> {
+        self.named.get(name)
     }
 }

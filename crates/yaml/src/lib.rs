@@ -9,6 +9,7 @@ mod json;
 mod node;
 mod order;
 mod parse;
+mod pretty;
 mod print;
 mod quick;
 mod quoting;
@@ -23,7 +24,7 @@ pub use node::{List, Map, Node, Scalar, Style, Tag};
 pub use parse::{parse, parse_config, parse_first};
 pub use print::to_yaml;
 pub use source::Markup;
-pub use value::{Value, format_float};
+pub use value::{Value, format_float, format_json_float};
 
 /// How deep maps and lists may nest. It keeps every recursive walk well inside a thread's stack.
 pub const MAX_DEPTH: usize = 100;

@@ -10,7 +10,7 @@ use super::{Error, List, Map, Node, Style, Value, format_float, order};
 /// A line is folded at the first space past this column.
 const WIDTH: usize = 80;
 /// A longer key is written after `? `.
-const MAX_SIMPLE_KEY: usize = 128;
+pub(super) const MAX_SIMPLE_KEY: usize = 128;
 
 /// JSON as YAML in kustomize's layout, with sorted keys.
 pub fn to_yaml(value: &serde_json::Value) -> String {
@@ -149,11 +149,11 @@ fn float(value: f64) -> String {
 }
 
 /// Writes one string, keeping track of the column.
-struct Line<'a> {
-    out: &'a mut String,
-    indent: usize,
-    column: usize,
-    width: usize,
+pub(super) struct Line<'a> {
+    pub out: &'a mut String,
+    pub indent: usize,
+    pub column: usize,
+    pub width: usize,
 }
 
 impl Line<'_> {
@@ -191,7 +191,7 @@ impl Line<'_> {
         Some((&text[..space], &text[space + 1..]))
     }
 
-    fn quoted(&mut self, text: &str, style: Style) {
+    pub fn quoted(&mut self, text: &str, style: Style) {
         let double = style == Style::Double;
         let quote = if double { '"' } else { '\'' };
         // go-yaml tests the start of the string, not each character, for a byte order mark.
@@ -234,7 +234,7 @@ impl Line<'_> {
         }
     }
 
-    fn literal(&mut self, text: &str) {
+    pub fn literal(&mut self, text: &str) {
         self.out.push('|');
         quoting::block_header(text, '2', self.out);
         self.out.push('\n');

@@ -157,7 +157,7 @@ pub fn format_float(value: f64) -> String {
 }
 
 /// A float as Go's JSON encoder writes it.
-pub(super) fn format_json_float(value: f64) -> String {
+pub fn format_json_float(value: f64) -> String {
     format_with_exponent_outside(value, -6..21, 1)
 }
 

@@ -30,6 +30,17 @@ pub enum Element {
     Other,
 }
 
+impl Element {
+    /// What a missing key gives.
+    pub(crate) fn zero(self) -> Value {
+        match self {
+            Self::String => Value::String(Str::default()),
+            Self::Bytes => Value::Bytes(Str::default()),
+            Self::Any | Self::Other => Value::Nil,
+        }
+    }
+}
+
 impl Type {
     pub const LIST: &Self = &Self::plain("[]interface {}", Element::Any);
     pub const STRINGS: &Self = &Self::plain("[]string", Element::String);
@@ -193,6 +204,11 @@ impl Map {
     /// Whether a change to one is a change to the other.
     pub fn is_same(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.shared, &other.shared)
+    }
+
+    /// Exchanges the entries of two maps.
+    pub(crate) fn swap(&self, other: &Self) {
+        self.shared.entries.swap(&other.shared.entries);
     }
 
     pub(crate) fn downgrade(&self) -> Weak<Entries> {

@@ -31,6 +31,10 @@ impl Held {
         held
     }
 
+    pub fn bytes(&self) -> usize {
+        self.0.get()
+    }
+
     pub fn grow(&self, bytes: usize) {
         self.0.set(self.0.get() + bytes);
         HELD.set(HELD.get() + bytes);

@@ -1,6 +1,7 @@
 //! Values, with the types that they have in Go.
 
 mod collections;
+mod equality;
 pub(crate) mod memory;
 mod string;
 
@@ -8,6 +9,7 @@ use std::any::Any;
 use std::fmt;
 use std::rc::Rc;
 
+pub(crate) use collections::Entries;
 pub use collections::{Element, List, Map, Type};
 pub use string::Str;
 
@@ -60,6 +62,11 @@ pub trait Object: Any {
         None
     }
 
+    /// Its number, if the type is a named integer such as `time.Duration`.
+    fn integer(&self) -> Option<i64> {
+        None
+    }
+
     /// The names and values that `toJson` and `toYaml` see, in order.
     fn json_fields(&self) -> Vec<(&'static str, Value)> {
         self.fields()
@@ -107,6 +114,43 @@ impl Value {
         if let Self::Object(object) = self { (&**object as &dyn Any).downcast_ref() } else { None }
     }
 
+    /// An integer of any type.
+    pub fn as_integer(&self) -> Option<i128> {
+        match self {
+            Self::Int(whole) | Self::Int64(whole) => Some((*whole).into()),
+            Self::Uint64(whole) => Some((*whole).into()),
+            Self::Byte(whole) => Some((*whole).into()),
+            Self::Object(object) => object.integer().map(i128::from),
+            _ => None,
+        }
+    }
+
+    /// The name of its `reflect.Kind`.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Nil => "invalid",
+            Self::Number(_) => "string",
+            Self::Bytes(_) | Self::List(_) => "slice",
+            Self::Map(_) => "map",
+            Self::Object(object) if object.type_name() == "time.Duration" => "int64",
+            Self::Object(object) if object.integer().is_some() => "int",
+            Self::Object(object) if object.type_name().starts_with('*') => "ptr",
+            Self::Object(_) => "struct",
+            _ => self.type_name(),
+        }
+    }
+
+    /// What sort of value this is, to follow "is" in a message.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Nil => "not set".to_owned(),
+            Self::List(list) if list.go_type().element == Element::Any => "a list".to_owned(),
+            Self::Map(map) if map.go_type().element == Element::Any => "a map".to_owned(),
+            Self::Int(_) | Self::Int64(_) => format!("an {}", self.type_name()),
+            _ => format!("a {}", self.type_name()),
+        }
+    }
+
     /// Whether `if` takes it for true.
     pub fn is_true(&self) -> bool {
         match self {
@@ -119,7 +163,7 @@ impl Value {
             Self::Number(text) | Self::String(text) | Self::Bytes(text) => !text.is_empty(),
             Self::List(list) => !list.is_empty(),
             Self::Map(map) => !map.is_empty(),
-            Self::Object(_) => true,
+            Self::Object(object) => object.integer() != Some(0),
         }
     }
 
