@@ -400,8 +400,8 @@ spec:
                 description: The git repository to sync from.
                 properties:
                   ref:
-                    description: The branch, tag, version range or commit to follow.
-                      The default is the remote's HEAD.
+                    description: The branch, tag, version range, commit or digest
+                      to follow. The default is git's HEAD, or a registry's tag `latest`.
                     nullable: true
                     properties:
                       branch:
@@ -414,6 +414,12 @@ spec:
                         description: A commit id of 40 hex digits.
                         nullable: true
                         pattern: ^[0-9a-fA-F]{40}$
+                        type: string
+                      digest:
+                        description: The digest of an OCI artifact, as `sha256:` and
+                          64 hex digits.
+                        nullable: true
+                        pattern: ^sha256:[0-9a-f]{64}$
                         type: string
                       semver:
                         description: A version range such as `>=1.2.0 <2.0.0`. The
@@ -430,12 +436,13 @@ spec:
                         type: string
                     type: object
                     x-kubernetes-validations:
-                    - message: set only one of branch, tag, semver and commit
-                      rule: '[has(self.branch), has(self.tag), has(self.semver), has(self.commit)].filter(set,
-                        set).size() <= 1'
+                    - message: set only one of branch, tag, semver, commit and digest
+                      rule: '[has(self.branch), has(self.tag), has(self.semver), has(self.commit),
+                        has(self.digest)].filter(set, set).size() <= 1'
                   secretRef:
                     description: 'A Secret with credentials: `username` and `password`,
-                      `bearerToken`, `identity` and `known_hosts`, `ca.crt`.'
+                      `bearerToken`, `identity` and `known_hosts`, `.dockerconfigjson`,
+                      `ca.crt`.'
                     nullable: true
                     properties:
                       name:
@@ -448,25 +455,26 @@ spec:
                     type: object
                   url:
                     description: 'The repository: `https://…`, `http://…`, `ssh://…`
-                      or `user@host:path`.'
+                      or `user@host:path` for git; `oci://…` for a registry, or `oci+http://…`
+                      for one without TLS.'
                     maxLength: 2048
                     minLength: 1
                     type: string
                     x-kubernetes-validations:
-                    - message: must start with https://, http:// or ssh://, or have
-                        the form user@host:path
-                      rule: self.matches('^((https?|ssh)://[^/]|[^/:@]+@[^/:]+:.)')
+                    - message: must start with https://, http://, ssh://, oci:// or
+                        oci+http://, or have the form user@host:path
+                      rule: self.matches('^((https?|ssh|oci|oci[+]http)://[^/]|[^/:@]+@[^/:]+:.)')
                     - message: 'must not hold a password: put username and password
                         in a Secret and name it in source.secretRef'
-                      rule: '!self.matches(''^[a-z]+://[^/@]*:[^/]*@'')'
+                      rule: '!self.matches(''^[a-z+]+://[^/@]*:[^/]*@'')'
                   verify:
                     description: Apply only revisions that are signed by a listed
                       key.
                     nullable: true
                     properties:
                       secretRef:
-                        description: A Secret whose values are trusted OpenPGP or
-                          SSH public keys.
+                        description: 'A Secret whose values are trusted public keys:
+                          OpenPGP or SSH for git, cosign for a registry.'
                         properties:
                           name:
                             description: The name of the Secret.
@@ -501,6 +509,11 @@ spec:
                 required:
                 - url
                 type: object
+                x-kubernetes-validations:
+                - message: ref.branch and ref.commit are for git, and ref.digest is
+                    for an oci:// URL
+                  rule: '!has(self.ref) || (self.url.matches(''^oci([+]http)?://'')
+                    ? !has(self.ref.branch) && !has(self.ref.commit) : !has(self.ref.digest))'
               sourceIgnore:
                 description: More lines for the `.sourceignore` at the top of the
                   source. They win over every such file.

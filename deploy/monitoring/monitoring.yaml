@@ -79,6 +79,23 @@ spec:
       for: 30m
       labels:
         severity: warning
+    - alert: KusyncWatchFailing
+      annotations:
+        description: Changes to objects of this kind are not seen as they happen. The
+          cause is in the controller's log.
+        summary: kusync cannot watch {{ $labels.kind }}
+      expr: max by (kind) (kusync_failing_watches) > 0
+      for: 5m
+      labels:
+        severity: warning
+    - alert: KusyncShardUnhandled
+      annotations:
+        description: 'Syncs that are neither applied nor corrected: {{ $value }}.'
+        summary: No kusync controller runs the shard "{{ $labels.shard }}"
+      expr: max by (shard) (kusync_unhandled_syncs) > 0
+      for: 5m
+      labels:
+        severity: critical
     - alert: KusyncControllerDown
       annotations:
         description: Nothing is being applied or corrected, or Prometheus cannot scrape

@@ -7,7 +7,8 @@ use super::{Certificates, Error, Response};
 
 const USER_AGENT: &str = concat!("kusync/", env!("CARGO_PKG_VERSION"));
 /// The headers that follow a redirect to another host. Any other may be a credential, as GitLab's `private-token` is.
-const HARMLESS_HEADERS: [&str; 4] = ["accept", "git-protocol", "range", "user-agent"];
+const HARMLESS_HEADERS: [&str; 7] =
+    ["accept", "accept-encoding", "git-protocol", "if-modified-since", "if-none-match", "range", "user-agent"];
 
 /// It has no `Debug`, since its URL, headers and body may all be secret.
 #[derive(Clone)]

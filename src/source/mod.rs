@@ -7,6 +7,7 @@ mod cache;
 mod charts;
 mod credentials;
 mod digest;
+mod downloads;
 mod error;
 mod git;
 mod location;

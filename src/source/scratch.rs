@@ -24,10 +24,11 @@ pub struct Share {
 /// Mirrors may fill three quarters of the cache's volume, and these share the rest.
 impl Limits {
     fn artifacts(&self) -> u64 {
-        self.cache / 6
+        self.cache / 8
     }
 
-    pub(super) fn charts(&self) -> u64 {
+    /// For chart archives, and again for the layers of artifacts.
+    pub(super) fn downloads(&self) -> u64 {
         self.cache / 12
     }
 }

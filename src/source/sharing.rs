@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
+use url::Url;
 
+use super::location::Location;
 use super::oci::Login;
 use super::{Credentials, Error};
 use crate::net::{Access, Deadline, Request};
@@ -19,6 +21,13 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// Holds for what is in the cache too, which may be from a time when the operator allowed more.
+    pub fn check_host(&self, url: &Url) -> Result<(), Error> {
+        let location = Location::Http(url.clone());
+        let (host, port) = location.host_and_port().unwrap_or_default();
+        Ok(self.access.check_host(host, port)?)
+    }
+
     /// `request` with the certificates and the login that the caller has for its server.
     pub fn sign<'a>(&self, request: Request<'a>) -> Request<'a> {
         let url = request.url();

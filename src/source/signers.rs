@@ -28,7 +28,9 @@ impl Signers {
             }
         }
         match git::Signers::from_secret(&others) {
-            Err(error) if cosign.is_empty() => Err(error),
+            Err(error) if cosign.is_empty() => {
+                Err(Error::invalid(format!("{error}; for a registry it needs a cosign.pub")))
+            }
             git => Ok(Self { git, cosign }),
         }
     }

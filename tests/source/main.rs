@@ -11,6 +11,7 @@ pub mod fixtures;
 mod https;
 mod net;
 mod refs;
+mod registry;
 mod signatures;
 mod ssh;
 mod submodules;

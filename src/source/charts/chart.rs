@@ -1,13 +1,14 @@
 //! One version of a chart.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, io};
 
 use kustomize::{Entry, EntryKind, Files};
 
-use super::pull::{Identity, Pulled};
+use super::identity::Identity;
+use super::pull::Pulled;
 use super::{Charts, Wanted};
 use crate::net::Deadline;
 use crate::source::sharing::Caller;
@@ -68,6 +69,12 @@ impl Chart {
 
     pub(in crate::source) fn verify(&self, keys: &[oci::Key]) -> Result<(), Error> {
         self.charts.verify(&self.identity, &self.pulled, keys, Deadline::after(self.timeout))
+    }
+}
+
+impl fmt::Debug for Chart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Chart").field(&self.name()).field(&self.revision).finish()
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Read, Seek};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use url::Url;
 
 use super::outline::{self, Node};
@@ -12,10 +13,12 @@ use crate::net::{Deadline, Request, Response, StatusCode};
 use crate::source::allowance::Allowance;
 use crate::source::oci::decompress;
 use crate::source::scratch::Scratch;
-use crate::source::sharing::Caller;
+use crate::source::sharing::{Caller, take_turn};
 use crate::source::{Digest, Error};
 
 const SIZE_LIMIT: u64 = 256 << 20;
+/// Indexes arrive side by side, but are read one at a time, so that their outlines do not add up in memory.
+static READING: Mutex<()> = Mutex::new(());
 
 /// One version of a chart.
 #[derive(Debug, PartialEq)]
@@ -59,7 +62,10 @@ impl Index {
         let (digest, _) = Digest::copy(response.reader("repository's index.yaml", SIZE_LIMIT), &file)?;
         let charts = match last.filter(|last| last.digest == digest) {
             Some(last) => last.charts.clone(),
-            None => Arc::new(parse(|| (&file).rewind().and_then(|()| decompress(&file)))?),
+            None => {
+                let _turn = take_turn(&READING, deadline)?;
+                Arc::new(parse(|| (&file).rewind().and_then(|()| decompress(&file)))?)
+            }
         };
         Ok(Self { charts, digest, condition })
     }

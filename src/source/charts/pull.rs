@@ -1,5 +1,6 @@
 //! Finds the wanted version of a chart, and pulls it once for all who share the right to it.
 
+use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Wanted;
-use super::cache::{Cache, Key};
-use super::index::{Index, Release, locate};
-use super::version::{choose, is_version};
+use super::identity::{Home, Identity};
+use super::index::{Index, locate};
+use super::offer::{Offer, find_release, find_tag, gone};
+use super::version::is_version;
 use crate::net::{Deadline, Request};
-use crate::source::error::quote;
-use crate::source::location::Location;
+use crate::source::downloads::Downloads;
 use crate::source::oci::{self, Address, CHART_LAYER, Registries, Repository};
 use crate::source::scratch::Scratch;
 use crate::source::sharing::{Caller, Poll, Slots, take_turn};
@@ -23,25 +24,11 @@ use crate::source::{Digest, Error, ErrorKind};
 pub struct Charts {
     scratch: Arc<Scratch>,
     registries: Arc<Registries>,
-    cache: Cache,
+    cache: Downloads,
     indexes: Slots<(Caller, Url), Poll<Index>>,
     polls: Slots<(Identity, Wanted), Poll<Pulled>>,
-    /// Held while a version of the chart is downloaded or verified, so that other callers wait for that.
+    /// Held while a version of the chart is downloaded, so that other callers wait for that.
     turns: Slots<Identity, Mutex<()>>,
-}
-
-/// A chart in all its versions, as one caller sees it.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Identity {
-    caller: Caller,
-    home: Home,
-    pub name: String,
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Home {
-    Repository(Url),
-    Registry(Address),
 }
 
 /// What is known of a chart whose archive is in the cache.
@@ -55,61 +42,9 @@ pub struct Pulled {
     registry: Option<String>,
 }
 
-/// A version that a server offers.
-enum Offer {
-    File { version: String, url: Url, digest: Option<Digest> },
-    Manifest { version: Option<String>, address: Address, digest: Digest },
-}
-
-impl Identity {
-    pub fn new(caller: Caller, repository: &str, name: &str) -> Result<Self, Error> {
-        if name.is_empty() {
-            return Err(Error::invalid("the chart has no name"));
-        }
-        let home = if oci::is_oci(repository) {
-            Home::Registry(Address::parse(&format!("{}/{name}", repository.trim().trim_end_matches('/')))?)
-        } else if let Location::Http(mut url) = Location::parse_public(repository)? {
-            let path = url.path().trim_end_matches('/').to_owned();
-            url.set_path(&path);
-            Home::Repository(url)
-        } else {
-            return Err(Error::invalid("a chart repository's URL must start with https://, http:// or oci://"));
-        };
-        Ok(Self { caller, home, name: name.into() })
-    }
-
-    /// The caller, with no more of their credentials than a server that the index names may have.
-    fn caller_at(&self, url: &str) -> Caller {
-        match &self.home {
-            Home::Repository(home) => {
-                Caller { credentials: self.caller.credentials.for_url(home.as_str(), url), ..self.caller.clone() }
-            }
-            Home::Registry(_) => self.caller.clone(),
-        }
-    }
-
-    fn context(&self, error: Error) -> Error {
-        error.context(match &self.home {
-            Home::Repository(url) => {
-                format!("cannot pull chart {} from {}", quote(&self.name), Location::Http(url.clone()))
-            }
-            Home::Registry(address) => format!("cannot pull chart {address}"),
-        })
-    }
-
-    /// `label` is a version or a digest.
-    fn record_key(&self, label: &str) -> Key {
-        Key::of(("record", self, label))
-    }
-
-    fn archive_key(&self, archive: Digest) -> Key {
-        Key::of(("archive", self, archive))
-    }
-}
-
 impl Charts {
     pub fn new(scratch: Arc<Scratch>, registries: Arc<Registries>) -> Self {
-        let cache = Cache::new(scratch.root.join("chart-archives"), scratch.limits.charts());
+        let cache = Downloads::new(scratch.root.join("chart-archives"), scratch.limits.downloads());
         Self { scratch, registries, cache, indexes: Slots::default(), polls: Slots::default(), turns: Slots::default() }
     }
 
@@ -121,6 +56,7 @@ impl Charts {
 
     /// A pinned version that the cache has needs no network.
     pub(super) fn resolve(&self, chart: &Identity, wanted: &Wanted, deadline: Deadline) -> Result<Pulled, Error> {
+        chart.check_host()?;
         let label = match wanted {
             Wanted::Exact(version) => Some(version.clone()),
             Wanted::Revision { digest, .. } => Some(digest.to_string()),
@@ -151,20 +87,23 @@ impl Charts {
     /// The bytes of the archive, pulled again if the cache has lost or damaged them.
     pub(super) fn archive(&self, chart: &Identity, pulled: &Pulled, deadline: Deadline) -> Result<Vec<u8>, Error> {
         let key = chart.archive_key(pulled.archive);
-        let read = || self.cache.read(&key).filter(|bytes| Digest::of(bytes) == pulled.archive);
-        if let Some(bytes) = read() {
-            return Ok(bytes);
+        let is_whole = |bytes: &Vec<u8>| Digest::of(bytes) == pulled.archive;
+        match self.cache.read(&key) {
+            Some(bytes) if is_whole(&bytes) => return Ok(bytes),
+            Some(_) => self.cache.remove(&key),
+            None => {}
         }
-        self.cache.remove(&key);
         self.resolve(
             chart,
             &Wanted::Revision { version: Some(pulled.version.clone()), digest: pulled.digest },
             deadline,
         )?;
-        read().ok_or_else(|| chart.context(Error::new(ErrorKind::CacheFull, "the cache has no room for it")))
+        self.cache
+            .read(&key)
+            .filter(is_whole)
+            .ok_or_else(|| chart.context(Error::new(ErrorKind::CacheFull, "the cache has no room for it")))
     }
 
-    /// The verdict is kept beside the chart, so that a pinned version needs no network for it either.
     pub(super) fn verify(
         &self,
         chart: &Identity,
@@ -177,17 +116,7 @@ impl Charts {
                 "only a chart in an OCI registry can have a cosign signature; use an oci:// repo or remove verify";
             return Err(Error::new(ErrorKind::Signature, message));
         };
-        let verdict = Key::of(("verified", chart, pulled.digest, pulled.archive, keys));
-        if self.cache.touch(&verdict) {
-            return Ok(());
-        }
-        let turn = self.turns.get(chart.clone(), Mutex::default);
-        let _turn = take_turn(&turn, deadline)?;
-        if !self.cache.touch(&verdict) {
-            oci::verify(&self.repository(chart, &Address::parse(registry)?), pulled.digest, keys, deadline)?;
-            self.cache.write(&verdict, b"")?;
-        }
-        Ok(())
+        self.registries.verify(&chart.caller_at(registry), &Address::parse(registry)?, pulled.digest, keys, deadline)
     }
 
     fn repository(&self, chart: &Identity, address: &Address) -> Arc<Repository> {
@@ -255,13 +184,7 @@ impl Charts {
         Ok(pulled)
     }
 
-    fn download(
-        &self,
-        chart: &Identity,
-        offer: &Offer,
-        file: &mut std::fs::File,
-        deadline: Deadline,
-    ) -> Result<Pulled, Error> {
+    fn download(&self, chart: &Identity, offer: &Offer, file: &mut File, deadline: Deadline) -> Result<Pulled, Error> {
         let limit = self.scratch.limits.download;
         match offer {
             Offer::File { version, url, digest } => {
@@ -287,41 +210,4 @@ impl Charts {
             }
         }
     }
-}
-
-fn find_release<'a>(index: &'a Index, name: &str, wanted: &Wanted) -> Result<&'a Release, Error> {
-    let missing = || Error::new(ErrorKind::NotFound, "the repository's index.yaml does not list it");
-    let releases = index.releases(name).ok_or_else(missing)?;
-    match wanted {
-        Wanted::Exact(text) | Wanted::Range(text) | Wanted::Revision { version: Some(text), .. } => {
-            choose(text, releases, |release| &release.version)
-        }
-        Wanted::Revision { version: None, digest } => {
-            releases.iter().find(|release| release.digest == Some(*digest)).ok_or_else(|| gone(*digest))
-        }
-    }
-}
-
-fn find_tag(repository: &Repository, wanted: &Wanted, deadline: Deadline) -> Result<Offer, Error> {
-    let offer = |version: Option<&String>, digest| Offer::Manifest {
-        version: version.cloned(),
-        address: repository.address.clone(),
-        digest,
-    };
-    let tagged = |version: &String| Ok(offer(Some(version), repository.resolve(&version.replace('+', "_"), deadline)?));
-    let text = match wanted {
-        Wanted::Revision { version, digest } => return Ok(offer(version.as_ref(), *digest)),
-        Wanted::Range(text) => text,
-        Wanted::Exact(version) => match tagged(version) {
-            // The tag may have a `v` or build metadata.
-            Err::<_, Error>(error) if error.kind() == ErrorKind::NotFound => version,
-            outcome => return outcome,
-        },
-    };
-    let versions: Vec<String> = repository.version_tags(deadline)?.iter().map(|tag| tag.replace('_', "+")).collect();
-    tagged(choose(text, &versions, String::as_str)?)
-}
-
-fn gone(digest: Digest) -> Error {
-    Error::new(ErrorKind::NotFound, format!("the repository does not have it with the digest {digest}"))
 }

@@ -1,18 +1,22 @@
 //! Which artifact a request means, pulled once for all who hold it.
 
 use std::collections::HashMap;
-use std::io::Seek;
+use std::fs::File;
+use std::hash::Hash;
+use std::io::{self, Write};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::cosign::verify;
 use super::manifest::Manifest;
 use super::repository::highest_tag;
 use super::tree::Tree;
 use super::unpack::Unpacker;
-use super::{Address, Key, Repository, verify};
+use super::{Address, Key, Repository};
 use crate::net::Deadline;
+use crate::source::downloads::{self, Downloads};
 use crate::source::error::quote;
 use crate::source::request::parse_range;
 use crate::source::scratch::{Scratch, Share};
@@ -27,14 +31,18 @@ const REFUSALS_KEPT: usize = 64;
 /// All repositories of one process.
 pub struct Registries {
     scratch: Arc<Scratch>,
+    /// Manifests and layers. Some registries delete them once their tag moves, while a sync still needs them.
+    downloads: Arc<Downloads>,
     shelves: Slots<(Caller, Address), Shelf>,
 }
 
 /// What has been pulled from one repository.
 struct Shelf {
+    caller: Caller,
+    downloads: Arc<Downloads>,
     repository: Arc<Repository>,
     pulled: Mutex<HashMap<Digest, Result<Weak<Contents>, Error>>>,
-    /// Polls run side by side, but artifacts arrive one at a time.
+    /// Polls run side by side, but artifacts arrive and are verified one at a time.
     pulling: Mutex<()>,
 }
 
@@ -51,8 +59,6 @@ pub struct Artifact {
 pub struct Contents {
     pub tree: Tree,
     pub origin: Origin,
-    /// The sets of keys that have been seen to sign it. Locked during a check, so that callers wait for one.
-    verified: Mutex<Vec<Vec<Key>>>,
     _share: Share,
 }
 
@@ -75,15 +81,29 @@ impl Origin {
 
 impl Registries {
     pub fn new(scratch: Arc<Scratch>) -> Self {
-        Self { scratch, shelves: Slots::default() }
+        let downloads = Arc::new(Downloads::new(scratch.root.join("artifacts"), scratch.limits.downloads()));
+        Self { scratch, downloads, shelves: Slots::default() }
     }
 
     pub fn repository(&self, caller: &Caller, address: &Address) -> Arc<Repository> {
         self.shelf(caller, address).repository.clone()
     }
 
+    pub fn verify(
+        &self,
+        caller: &Caller,
+        address: &Address,
+        digest: Digest,
+        keys: &[Key],
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        self.shelf(caller, address).verify(digest, keys, deadline)
+    }
+
     fn shelf(&self, caller: &Caller, address: &Address) -> Arc<Shelf> {
         self.shelves.get((caller.clone(), address.clone()), || Shelf {
+            caller: caller.clone(),
+            downloads: self.downloads.clone(),
             repository: Arc::new(Repository::new(caller.clone(), address.clone())),
             pulled: Mutex::default(),
             pulling: Mutex::default(),
@@ -114,6 +134,7 @@ impl Registries {
 impl Shelf {
     /// The revision and the digest that `reference` means now.
     fn resolve(&self, reference: &Reference, deadline: Deadline) -> Result<(String, Digest), Error> {
+        self.caller.check_host(&self.repository.address.registry)?;
         let tag = match reference {
             Reference::Head => "latest".to_owned(),
             Reference::Tag(tag) | Reference::Named(tag) => tag.clone(),
@@ -136,6 +157,24 @@ impl Shelf {
         Ok((format!("{tag}@{digest}"), digest))
     }
 
+    fn key(&self, content: impl Hash) -> downloads::Key {
+        downloads::Key::of((&self.caller, &self.repository.address, content))
+    }
+
+    /// A good verdict is kept, so that a pinned version needs no network for it either.
+    fn verify(&self, digest: Digest, keys: &[Key], deadline: Deadline) -> Result<(), Error> {
+        let verdict = self.key((digest, "is signed by one of", keys));
+        if self.downloads.touch(&verdict) {
+            return Ok(());
+        }
+        let _turn = take_turn(&self.pulling, deadline)?;
+        if !self.downloads.touch(&verdict) {
+            verify(&self.repository, digest, keys, deadline)?;
+            self.downloads.write(&verdict, b"")?;
+        }
+        Ok(())
+    }
+
     fn find(&self, digest: Digest) -> Option<Result<Arc<Contents>, Error>> {
         self.pulled.lock().get(&digest)?.clone().map(|contents| contents.upgrade()).transpose()
     }
@@ -148,8 +187,13 @@ impl Shelf {
         if let Some(known) = self.find(digest) {
             return known;
         }
-        let manifest = self.repository.manifest(digest, deadline)?;
-        let contents = self.pull(&manifest, scratch, deadline)?.map(Arc::new);
+        let json = self.downloads.open(&self.key(digest), digest, |mut file| {
+            file.write_all(&self.repository.manifest_json(digest, deadline)?).map_err(Error::cache)
+        })?;
+        let manifest = Manifest::parse(io::read_to_string(json).unwrap_or_default().as_bytes());
+        let outcome = manifest.and_then(|manifest| self.pull(&manifest, scratch, deadline));
+        self.downloads.evict().map_err(Error::cache)?;
+        let contents = outcome?.map(Arc::new);
         let mut pulled = self.pulled.lock();
         let keeps_refusals = pulled.len() < REFUSALS_KEPT;
         pulled.retain(|_, known| known.as_ref().map_or(keeps_refusals, |contents| contents.strong_count() > 0));
@@ -165,16 +209,18 @@ impl Shelf {
         deadline: Deadline,
     ) -> Result<Result<Contents, Error>, Error> {
         let limit = SIZE_LIMIT.min(scratch.limits.repository);
-        let layers = manifest.contents()?;
+        let layers = match manifest.contents() {
+            Ok(layers) => layers,
+            Err(error) => return Ok(Err(error)),
+        };
         if layers.iter().fold(0, |sum, (layer, _)| layer.size.saturating_add(sum)) > limit {
             return Ok(Err(Error::too_large("the artifact", limit)));
         }
         let mut unpacker = Unpacker::new(scratch.file()?, limit);
         for (layer, content) in layers {
             // Nothing is unpacked before its digest has been checked.
-            let mut file = scratch.file()?;
-            self.repository.layer(layer, limit, &mut file, deadline)?;
-            file.rewind().map_err(Error::cache)?;
+            let download = |file: &File| self.repository.layer(layer, limit, file, deadline);
+            let file = self.downloads.open(&self.key(layer.digest), layer.digest, download)?;
             match unpacker.add(&content, file, layer.size) {
                 Err(error) if !error.is_transient() => return Ok(Err(error)),
                 outcome => outcome?,
@@ -182,23 +228,12 @@ impl Shelf {
         }
         let annotation = |name| manifest.annotation(&format!("org.opencontainers.image.{name}")).map(quote);
         let origin = Origin { url: annotation("source"), revision: annotation("revision") };
-        Ok(Ok(Contents {
-            tree: unpacker.tree,
-            origin,
-            verified: Mutex::default(),
-            _share: scratch.share(unpacker.size)?,
-        }))
+        Ok(Ok(Contents { tree: unpacker.tree, origin, _share: scratch.share(unpacker.size)? }))
     }
 }
 
 impl Artifact {
     pub fn verify(&self, keys: &[Key]) -> Result<(), Error> {
-        let deadline = Deadline::after(self.timeout);
-        let mut verified = take_turn(&self.contents.verified, deadline)?;
-        if !verified.iter().any(|known| known == keys) {
-            verify(&self.shelf.repository, self.digest, keys, deadline)?;
-            verified.push(keys.to_vec());
-        }
-        Ok(())
+        self.shelf.verify(self.digest, keys, Deadline::after(self.timeout))
     }
 }

@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use pkcs8::SubjectPublicKeyInfoRef;
 use pkcs8::der::Encode;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer};
+use rustls::pki_types::{SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer, alg_id};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -23,7 +23,7 @@ const PAYLOAD_LIMIT: u64 = 1 << 20;
 /// Of each format, the newest so many are looked at.
 const SIGNATURE_LIMIT: usize = 100;
 
-/// A trusted public key: ECDSA on P-256 or P-384, RSA, or Ed25519.
+/// A trusted public key: ECDSA on P-256 or P-384, or RSA.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     /// The DER of its algorithm's identifier.
@@ -63,15 +63,17 @@ impl Key {
             let info = SubjectPublicKeyInfoRef::try_from(der.as_ref()).ok()?;
             let key =
                 Self { algorithm: info.algorithm.to_der().ok()?, bits: info.subject_public_key.as_bytes()?.into() };
-            let is_known = key.schemes().next().is_some();
+            // cosign 3 uses Ed25519 in its prehashed form, which ring cannot check.
+            let is_known = key.schemes().any(|scheme| scheme.public_key_alg_id() != alg_id::ED25519);
             is_known.then_some(key)
         };
         let keys = SubjectPublicKeyInfoDer::pem_slice_iter(pem).map(|der| parse(der.ok()?));
-        keys.collect::<Option<_>>().ok_or("is not a whole ECDSA P-256 or P-384, RSA or Ed25519 public key")
+        keys.collect::<Option<_>>().ok_or("is not a whole ECDSA P-256 or P-384, or RSA public key")
     }
 
     /// A signature does not say which hash or padding it uses, so each that suits the key is tried.
     fn schemes(&self) -> impl Iterator<Item = &'static dyn SignatureVerificationAlgorithm> {
+        #[expect(deprecated, reason = "ring is the provider that the crate links")]
         let all = rustls::crypto::ring::default_provider().signature_verification_algorithms.all;
         all.iter().copied().filter(|scheme| self.algorithm.ends_with(&scheme.public_key_alg_id()))
     }

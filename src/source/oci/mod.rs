@@ -19,7 +19,7 @@ pub use address::is_oci;
 pub(super) use address::{Address, web_url};
 pub use artifact::Origin;
 pub(super) use artifact::{Artifact, Registries};
-pub(super) use cosign::{Key, verify};
+pub(super) use cosign::Key;
 pub(super) use login::{DockerConfig, Login};
 pub(super) use manifest::CHART_LAYER;
 pub(super) use repository::Repository;

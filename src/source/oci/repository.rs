@@ -51,9 +51,12 @@ impl Repository {
     }
 
     pub fn manifest(&self, digest: Digest, deadline: Deadline) -> Result<Manifest, Error> {
+        Manifest::parse(&self.manifest_json(digest, deadline)?)
+    }
+
+    pub(super) fn manifest_json(&self, digest: Digest, deadline: Deadline) -> Result<Vec<u8>, Error> {
         let json = self.manifest_bytes(&digest.to_string(), deadline)?;
-        Digest::of(&json).must_be(digest, "manifest")?;
-        Manifest::parse(&json)
+        Digest::of(&json).must_be(digest, "manifest").map(|()| json)
     }
 
     /// The manifest at a tag that may well not exist.

@@ -1,5 +1,6 @@
 //! The same features through the API server and the real controller.
 
+mod artifacts;
 mod leaks;
 mod private;
 mod pushes;

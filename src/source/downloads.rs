@@ -2,19 +2,19 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::hash::{Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use tempfile::NamedTempFile;
 
-use crate::source::{Digest, Error};
+use super::{Digest, Error};
 
-/// The least that a file takes on disk.
-const BLOCK: u64 = 4096;
+/// The least that a file counts for, which bounds their number.
+const BLOCK: u64 = 16 << 10;
 
-pub struct Cache {
+pub struct Downloads {
     directory: PathBuf,
     limit: u64,
 }
@@ -43,7 +43,7 @@ impl Key {
     }
 }
 
-impl Cache {
+impl Downloads {
     pub fn new(directory: PathBuf, limit: u64) -> Self {
         Self { directory, limit }
     }
@@ -61,7 +61,27 @@ impl Cache {
     pub fn write(&self, key: &Key, content: &[u8]) -> Result<(), Error> {
         let mut file = self.draft()?;
         file.write_all(content).map_err(Error::cache)?;
-        self.keep(key, file)
+        self.keep(key, file).map(drop)
+    }
+
+    /// The file whose content has `digest`. Unless it is there and whole, `download` must write just that content.
+    pub fn open(
+        &self,
+        key: &Key,
+        digest: Digest,
+        download: impl FnOnce(&File) -> Result<(), Error>,
+    ) -> Result<File, Error> {
+        let is_whole = |file: &File| Digest::copy(file, io::sink()).is_ok_and(|(found, _)| found == digest);
+        let mut file = match File::open(self.path(key)).ok().filter(|file| self.touch(key) && is_whole(file)) {
+            Some(file) => file,
+            None => {
+                let draft = self.draft()?;
+                download(draft.as_file())?;
+                self.keep(key, draft)?
+            }
+        };
+        file.rewind().map_err(Error::cache)?;
+        Ok(file)
     }
 
     pub fn remove(&self, key: &Key) {
@@ -75,8 +95,8 @@ impl Cache {
         NamedTempFile::new_in(&self.directory).map_err(Error::cache)
     }
 
-    pub fn keep(&self, key: &Key, file: NamedTempFile) -> Result<(), Error> {
-        file.persist(self.path(key)).map(drop).map_err(|failure| Error::cache(failure.error))
+    pub fn keep(&self, key: &Key, file: NamedTempFile) -> Result<File, Error> {
+        file.persist(self.path(key)).map_err(|failure| Error::cache(failure.error))
     }
 
     /// Deletes the files that were used longest ago, drafts of ended processes among them, until the rest fit.
@@ -89,8 +109,9 @@ impl Cache {
         files.sort();
         let mut total = 0;
         for (_, size, path) in files.into_iter().rev() {
-            total += size;
-            if total > self.limit {
+            if total + size <= self.limit {
+                total += size;
+            } else {
                 let _ = fs::remove_file(path);
             }
         }
