@@ -19,6 +19,8 @@ fn follow_a_branch_beside_ten_tags(files: u64, file_length: usize, commits: u64)
         repo.write(&format!("{}/{file}", file % 10), noise(file, file_length));
     }
     repo.commit();
+    // The host answers only once its pack is whole, so spare it the search for deltas.
+    repo.git(&["repack", "-a", "-d", "--window=0"]);
     let one_copy = files as usize * file_length * 6 / 10;
     let client = Client::with(Policy::controller(vec![]), Limits { cache: 2 * one_copy as u64, ..Limits::default() });
     let mut tags: Vec<(u64, Snapshot)> = Vec::new();
