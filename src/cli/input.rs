@@ -1,7 +1,7 @@
 //! `-f`: manifests from a file, a directory or standard input.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -14,8 +14,14 @@ pub fn objects(path: &Path) -> Result<Vec<Value>> {
         std::io::stdin().read_to_end(&mut bytes).context("standard input")?;
         return parse(&bytes).context("standard input");
     }
+    let read = |file: PathBuf| parse(&std::fs::read(&file).context(file.display())?).context(file.display());
+    Ok(files(path)?.into_iter().map(read).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// `path` itself, or the manifest files below it if it is a directory.
+pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
-        return parse(&std::fs::read(path).context(path.display())?).context(path.display());
+        return Ok(vec![path.into()]);
     }
     let mut entries = path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>).context(path.display())?;
     entries.sort_by_key(std::fs::DirEntry::file_name);
@@ -25,13 +31,13 @@ pub fn objects(path: &Path) -> Result<Vec<Value>> {
         let is_manifest = path.is_file() && path.extension().is_some_and(|e| e == "yaml" || e == "yml" || e == "json");
         // Links to directories are not followed: they can form a cycle.
         if is_manifest || entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            found.extend(objects(&path)?);
+            found.extend(files(&path)?);
         }
     }
     Ok(found)
 }
 
-fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
+pub fn parse(bytes: &[u8]) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
     for document in yaml::parse(bytes)? {
         let mut object = document.to_json()?;

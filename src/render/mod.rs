@@ -8,6 +8,7 @@ mod helm;
 mod host;
 mod ignore;
 mod inputs;
+mod jsonnet;
 mod objects;
 mod overlay;
 mod read_set;
@@ -138,6 +139,9 @@ fn build(
     dir: &Path,
     host: &BuildHost,
 ) -> Result<(Vec<Rendered>, Vec<String>), Error> {
+    if let (Some(crate::api::Tool::ArgoCd), Some(ignore)) = (job.spec.build_as, &host.ignore) {
+        jsonnet::refuse(&*files, dir, ignore)?;
+    }
     let overlay = Overlay::new(job.spec, job.name, &*files, dir)?;
     let output = kustomize::build(files, dir, &options(job, overlay), host)?;
     // To Flux such a path does not exist. As an empty one, it would have every object pruned.

@@ -54,12 +54,15 @@ fn what_flux_create_exports_becomes_a_sync_that_the_api_server_takes() {
     let ran = Ran::of(offline(KUSYNC).args(["import", "flux", "-f", "-"]), &exported)
         .exits(0)
         .complains(&["only the age keys"]);
-    Ran::of(world.command(tool("kubectl")).args(["apply", "-f", "-"]), &ran.stdout).exits(0);
+    let (sync, kept) = ran.stdout.rsplit_once("---\n").unwrap();
+    assert!(kept.contains("kind: Kustomization\n") && kept.contains("deletionPolicy: Orphan"), "{kept}");
+    Ran::of(world.command(tool("kubectl")).args(["apply", "-f", "-"]), sync).exits(0);
     let expected = json!({
         "source": {"url": URL, "ref": {"semver": ">=1.0.0"}, "secretRef": {"name": "git"}},
         "path": "overlays/prod",
         "interval": "120s",
         "timeout": "180s",
+        "buildAs": "Flux",
         "targetNamespace": "shop",
         "serviceAccountName": "deployer",
         "decryption": {"secretRef": {"name": "age"}},
@@ -96,10 +99,17 @@ fn a_gap_is_named_and_suspends_the_sync_if_it_changes_the_objects() {
     let cases = [
         (json!({}), json!({"retryInterval": "2m"}), "spec.retryInterval", false),
         (json!({}), json!({"dependsOn": [{"name": "a", "readyExpr": "true"}]}), "spec.dependsOn.readyExpr", false),
-        (json!({}), json!({"namePrefix": "dev-"}), "spec.namePrefix", true),
+        (json!({}), json!({"invented": false}), "spec.invented", true),
+        (json!({}), json!({"images": [{"name": "a", "tagSuffix": "-b"}]}), "spec.images.tagSuffix", true),
+        (json!({}), json!({"ignore": [{"paths": ["/a"], "target": {"x": 1}}]}), "spec.ignore.target.x", true),
+        (json!({}), json!({"ignore": [{"paths": [""]}]}), "spec.ignore", true),
+        (json!({}), json!({"deletionPolicy": "Invented"}), "spec.deletionPolicy", true),
+        (json!({"verify": {"mode": "Tag", "secretRef": {"name": "a"}}}), json!({}), "spec.verify.mode", true),
+        (json!({"verify": {"mode": "TagAndHEAD", "secretRef": {"name": "a"}}}), json!({}), "spec.verify.mode", true),
+        (json!({"verify": {"secretRef": {"name": "a"}}, "ref": {"tag": "v1"}}), json!({}), "spec.verify.mode", true),
         (json!({}), json!({"kubeConfig": {"secretRef": {"name": "far"}}}), "spec.kubeConfig", true),
         (json!({}), json!({"postBuild": {"invented": 1}}), "spec.postBuild.invented", true),
-        (json!({"ignore": "/*"}), json!({}), "GitRepository spec.ignore", true),
+        (json!({"sparseCheckout": ["a"]}), json!({}), "GitRepository spec.sparseCheckout", true),
     ];
     for (source, own, field, suspends) in cases {
         let ran = import("flux", &[repository(source), kustomization(own)]).exits(0).complains(&[field, "gitops/shop"]);
@@ -152,6 +162,7 @@ fn an_application_never_prunes_or_corrects_more_than_it_did() {
         (json!({"syncPolicy": {"automated": {"enabled": false}}}), (false, "Report", true)),
         (json!({"syncPolicy": null}), (false, "Report", true)),
         (json!({"syncPolicy": {"syncOptions": ["Prune=confirm"]}}), (false, "Correct", false)),
+        (json!({"syncPolicy": {"syncOptions": ["Invented=true"]}}), (true, "Correct", true)),
         (json!({"ignoreDifferences": managers}), (true, "Report", false)),
         (json!({"ignoreDifferences": selection}), (true, "Report", false)),
         (json!({"destination": {"server": "https://far.example.com"}}), (true, "Correct", true)),
@@ -190,12 +201,75 @@ fn a_target_revision_becomes_the_kind_of_reference_it_looks_like() {
 }
 
 #[test]
-fn an_application_whose_objects_span_namespaces_does_not_move_them() {
-    let mut original = application(json!({"destination": {"namespace": "shop"}}));
-    assert_eq!(spec(&import("argocd", std::slice::from_ref(&original)))["targetNamespace"], "shop");
-    original["status"] = json!({"resources": [{"namespace": "shop"}, {"namespace": "monitoring"}]});
-    let spec = spec(&import("argocd", &[original]).complains(&["several namespaces"]));
-    assert_eq!((&spec["targetNamespace"], &spec["suspend"]), (&Value::Null, &json!(true)));
+fn an_applications_destination_moves_no_object() {
+    let options = json!({"syncOptions": ["CreateNamespace=true"]});
+    let original = application(json!({"destination": {"namespace": "shop"}, "syncPolicy": options}));
+    let spec = spec(&import("argocd", &[original]));
+    let fields = ["defaultNamespace", "createNamespace", "targetNamespace", "suspend"].map(|field| &spec[field]);
+    assert_eq!(json!(fields), json!(["shop", true, null, null]));
+}
+
+#[test]
+fn drift_rules_and_the_substitute_strategy_carry_over() {
+    let rules = json!([{"paths": ["/spec/replicas"], "target": {"kind": "Deployment"}}]);
+    let original = kustomization(json!({"ignore": rules, "postBuild": {"substituteStrategy": "Always"}}));
+    let spec = spec(&import("flux", &[repository(json!({"ignore": "*.md"})), original]).exits(0));
+    let fields = [&spec["drift"]["ignore"], &spec["substitute"], &spec["sourceIgnore"], &spec["suspend"]];
+    assert_eq!(json!(fields), json!([rules, {"strategy": "Always"}, "*.md", null]));
+}
+
+/// Imports `path` from a working tree with these files.
+fn import_files(tool: &str, path: &str, files: &[(&str, String)]) -> Ran {
+    let tree = tempfile::tempdir().unwrap();
+    for (name, text) in files.iter().chain([&(".git/config", String::new())]) {
+        let file = tree.path().join(name);
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(file, text).unwrap();
+    }
+    Ran::of(offline(KUSYNC).args(["import", tool, "-o", "json", "-f"]).arg(tree.path().join(path)), "")
+}
+
+#[test]
+fn from_files_a_sync_has_what_its_parent_gives_it_or_is_suspended() {
+    let patch = json!([{"op": "add", "path": "/spec/serviceAccountName", "value": "deployer"}]).to_string();
+    let patches = json!([{"patch": patch, "target": {"kind": "Kustomization"}}]);
+    let child = |path: &str| {
+        let mut child = kustomization(json!({"path": path, "sourceRef": {"namespace": "gitops"}}));
+        child["metadata"] = json!({"name": "web"});
+        child.to_string()
+    };
+    let import = |child: String, resources: &str| {
+        let root = json!({"path": "./apps", "patches": patches, "postBuild": {"substitute": {"A": "b"}}});
+        let files = [
+            ("cluster/root.yaml", kustomization(root).to_string()),
+            ("cluster/source.yaml", repository(json!({})).to_string()),
+            ("apps/team/kustomization.yaml", format!("{{namespace: team, resources: [{resources}]}}")),
+            ("apps/team/web.yaml", child),
+            ("chart/templates/a.yaml", "{{- if .Values.a }}\na: [\n".into()),
+        ];
+        let ran = import_files("flux", ".", &files).exits(0);
+        let sync = ran.json()["items"][0].take();
+        (json!([sync["metadata"]["namespace"], sync["spec"]["serviceAccountName"], sync["spec"]["suspend"]]), ran)
+    };
+    assert_eq!(import(child("web"), "web.yaml").0, json!(["team", "deployer", null]));
+    let (sync, ran) = import(child("web/${A}"), "web.yaml");
+    assert_eq!(sync, json!(["team", "deployer", true]));
+    ran.complains(&["gitops/shop substitutes variables"]);
+    let (sync, ran) = import(child("web"), "web.yaml, missing.yaml");
+    assert_eq!(sync, json!([null, null, true]));
+    ran.complains(&["gitops/shop does not build here"]);
+}
+
+#[test]
+fn from_files_an_applications_directory_is_looked_at() {
+    let import = |file: &str| {
+        let original = application(json!({"source": {"path": "web"}})).to_string();
+        import_files("argocd", "app.yaml", &[("app.yaml", original), (file, "{}".into())])
+    };
+    import("web/main.jsonnet").exits(1).complains(&["Jsonnet"]);
+    import("web/Chart.yaml").exits(1).complains(&["Helm chart"]);
+    assert_eq!(spec(&import("web/deeper/a.yaml"))["suspend"], true);
+    assert_eq!(spec(&import("web/a.yaml"))["suspend"], Value::Null);
 }
 
 #[test]

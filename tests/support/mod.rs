@@ -4,6 +4,7 @@
 
 mod admission;
 mod api;
+mod argocd;
 mod audit;
 mod cluster;
 mod controller;
@@ -17,6 +18,7 @@ mod world;
 
 pub use admission::{Admission, Review, tls};
 pub use api::{Api, Refusal, http};
+pub use argocd::ArgoCd;
 pub use audit::{Mark, Request};
 pub use cluster::{Cluster, ClusterOptions, SYSTEM_NAMESPACE};
 pub use controller::Controller;

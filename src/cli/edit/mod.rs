@@ -13,7 +13,7 @@ use std::path::Path;
 
 use clap::Subcommand;
 
-pub use self::change::parse_image;
+use self::change::parse_image;
 use self::change::{Kustomization, Replicas};
 use self::syntax::Document;
 use super::{Context, Error, Result, term};

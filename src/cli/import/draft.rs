@@ -3,57 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::api::{KustomizationSync, KustomizationSyncSpec, Patch, Source, Target};
-use crate::cli::{Context, Error, Result, create};
-
-/// Labels and annotations with which tools track an object. On a sync they would make it look like theirs to prune.
-const BOOKKEEPING: [&str; 9] = [
-    "app.kubernetes.io/instance",
-    "argocd.argoproj.io/instance",
-    "argocd.argoproj.io/refresh",
-    "argocd.argoproj.io/tracking-id",
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "kustomize.toolkit.fluxcd.io/name",
-    "kustomize.toolkit.fluxcd.io/namespace",
-    "reconcile.fluxcd.io/requestedAt",
-    crate::api::keys::PART_OF,
-];
-
-/// The group, kind, namespace and name of a manifest.
-pub struct Identity {
-    pub group: String,
-    pub kind: String,
-    pub namespace: Option<String>,
-    pub name: String,
-}
-
-impl Identity {
-    pub fn of(object: &Value) -> Self {
-        let text = |pointer| object.pointer(pointer).and_then(Value::as_str).map(String::from);
-        Self {
-            group: text("/apiVersion").and_then(|v| Some(v.split_once('/')?.0.into())).unwrap_or_default(),
-            kind: text("/kind").unwrap_or_default(),
-            namespace: text("/metadata/namespace"),
-            name: text("/metadata/name").unwrap_or_default(),
-        }
-    }
-
-    pub fn is(&self, (group, kind): (&str, &str)) -> bool {
-        self.group == group && self.kind == kind
-    }
-}
-
-impl fmt::Display for Identity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.namespace {
-            Some(namespace) => write!(f, "{namespace}/{}", self.name),
-            None => f.write_str(&self.name),
-        }
-    }
-}
+use super::fields::Fields;
+use super::original::{Identity, is_bookkeeping};
+use crate::api::{KustomizationSync, KustomizationSyncSpec, Source};
+use crate::cli::{Error, Result, create};
 
 /// Something of the original that the sync does not have.
 #[derive(PartialEq, Eq, Hash)]
@@ -73,57 +28,6 @@ impl Gap {
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}{}", self.field, self.why, if self.suspends { "; imported as suspended" } else { "" })
-    }
-}
-
-/// What is still unread of a part of the original.
-pub struct Fields {
-    path: String,
-    value: Value,
-}
-
-impl Fields {
-    pub fn new(path: impl Into<String>, value: Value) -> Self {
-        Self { path: path.into(), value }
-    }
-
-    pub fn name(&self, field: &str) -> String {
-        format!("{}.{field}", self.path)
-    }
-
-    /// Removes a field, given with dots. An empty value counts as absent, as it does in Go.
-    pub fn take<T: DeserializeOwned>(&mut self, field: &str) -> Result<Option<T>> {
-        let value = field.split('.').try_fold(&mut self.value, |value, key| value.get_mut(key)).map(Value::take);
-        match value.filter(|value| !value.is_null() && value != "") {
-            Some(value) => serde_json::from_value(value).context(self.name(field)),
-            None => Ok(None),
-        }
-    }
-
-    pub fn take_or_default<T: DeserializeOwned + Default>(&mut self, field: &str) -> Result<T> {
-        Ok(self.take(field)?.unwrap_or_default())
-    }
-
-    /// Removes a list of objects.
-    pub fn take_each(&mut self, field: &str) -> Result<Vec<Self>> {
-        let items: Vec<Value> = self.take_or_default(field)?;
-        Ok(items.into_iter().map(|item| Self::new(self.name(field), item)).collect())
-    }
-
-    /// Removes a field and tells whether it asked for anything.
-    pub fn discard(&mut self, field: &str) -> bool {
-        self.take::<Value>(field).ok().flatten().is_some_and(|value| !unread(String::new(), &value).is_empty())
-    }
-}
-
-/// The paths of the values that are set in `value`.
-fn unread(path: String, value: &Value) -> Vec<String> {
-    match value {
-        Value::Object(map) => map.iter().flat_map(|(key, value)| unread(format!("{path}.{key}"), value)).collect(),
-        Value::Null | Value::Bool(false) => Vec::new(),
-        Value::String(text) if text.is_empty() => Vec::new(),
-        Value::Array(items) if items.is_empty() => Vec::new(),
-        _ => vec![path],
     }
 }
 
@@ -151,11 +55,11 @@ impl Draft {
         field: &str,
         domain: &str,
     ) -> Result<Option<BTreeMap<String, String>>> {
-        use crate::api::keys::{ARGO_SYNC_OPTIONS, FLUX_PRUNE};
+        use crate::api::keys::{ARGO_SYNC_OPTIONS, ARGO_WAVE, FLUX_PRUNE};
         let mut pairs: BTreeMap<String, String> = metadata.take_or_default(field)?;
         pairs.retain(|key, _| {
-            let is_tools = key.contains(domain) && ![FLUX_PRUNE, ARGO_SYNC_OPTIONS].contains(&key.as_str());
-            let is_bookkeeping = BOOKKEEPING.contains(&key.as_str());
+            let is_tools = key.contains(domain) && ![FLUX_PRUNE, ARGO_SYNC_OPTIONS, ARGO_WAVE].contains(&key.as_str());
+            let is_bookkeeping = is_bookkeeping(key);
             if is_tools && !is_bookkeeping {
                 self.note(&metadata.name(field), format!("{key} has no equivalent"));
             }
@@ -205,21 +109,9 @@ impl Draft {
 
     /// Names what nothing has taken. A field we do not know could mean anything.
     pub fn close(&mut self, fields: Fields) {
-        for path in unread(fields.path, &fields.value) {
+        for path in fields.unread() {
             self.suspend(&path, "is not known to this importer");
         }
-    }
-
-    /// Merges `body` into every object of the kinds that the regular expression matches.
-    pub fn merge_into(&mut self, kinds: &str, body: &Value) {
-        // A patch with a target must have a kind and a name, which are then not used.
-        let mut patch = json!({"apiVersion": "v1", "kind": "Any", "metadata": {"name": "any"}});
-        json_patch::merge(&mut patch, body);
-        self.sync.spec.patches.push(Patch {
-            patch: yaml::to_yaml(&patch),
-            target: Some(Target { kind: Some(kinds.into()), ..Target::default() }),
-            options: None,
-        });
     }
 
     pub fn finish(self) -> Result<(KustomizationSync, Vec<Gap>)> {

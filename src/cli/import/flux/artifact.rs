@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::draft::Identity;
-use super::flux::SourceRef;
+use super::source_ref::SourceRef;
+use crate::cli::import::original::Identity;
 use crate::cli::{Context, Error, Result};
 
 pub const GENERATOR: (&str, &str) = ("source.extensions.fluxcd.io", "ArtifactGenerator");
@@ -29,6 +29,7 @@ struct Artifact {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct CopyRule {
     from: String,
     to: String,
