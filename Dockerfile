@@ -1,7 +1,5 @@
-# The default target is the controller alone; `--target helm` adds helm, for kustomizations with helmCharts.
 ARG BUILDER=docker.io/library/rust:1.95.0-bookworm
 ARG RUNTIME=scratch
-ARG HELM=docker.io/alpine/helm:4.2.0
 
 FROM ${BUILDER} AS build
 WORKDIR /src
@@ -20,16 +18,9 @@ RUN install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ca-c
     && echo 'hosts: files dns' >/out/etc/nsswitch.conf \
     && install -d -m 1777 /out/tmp
 
-FROM ${RUNTIME} AS controller
+FROM ${RUNTIME}
 COPY --from=build /out/ /
 ENV PATH=/usr/bin HOME=/tmp
 USER 65532:65532
 ENTRYPOINT ["/usr/bin/kusync"]
 CMD ["controller"]
-
-FROM ${HELM} AS helm-binary
-
-FROM controller AS helm
-COPY --from=helm-binary /usr/bin/helm /usr/bin/helm
-
-FROM controller

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from cluster import ROOT, TOOLS
+from cluster import ROOT
 
 # Layers and the cargo cache are kept between runs.
 STORE = ROOT / "target" / "node"
@@ -36,28 +36,25 @@ def from_directory(name: str, directory: Path, *config: str) -> None:
 
 def make_stand_ins(scratch: Path) -> None:
     """The builder is an empty frame into which `build` mounts the compilers."""
-    builder, helm, pause = (scratch / name for name in ("builder", "helm", "pause"))
-    for directory in (builder / "etc/ssl/certs", builder / "tmp", helm / "usr/bin", pause):
+    builder, pause = (scratch / name for name in ("builder", "pause"))
+    for directory in (builder / "etc/ssl/certs", builder / "tmp", pause):
         directory.mkdir(parents=True)
     for name in ("bin", "lib", "lib64"):
         (builder / name).symlink_to(f"usr/{name}")
     shutil.copy("/etc/ssl/certs/ca-certificates.crt", builder / "etc/ssl/certs")
     variables = ["PATH=/opt/rust/bin:/usr/bin", "CARGO_HOME=/opt/cargo", "CARGO_NET_OFFLINE=true", "HOME=/tmp"]
     from_directory("builder", builder, *(f"--env={variable}" for variable in variables))
-    shutil.copy(TOOLS / "helm", helm / "usr/bin")
-    from_directory("helm", helm)
     subprocess.run(["cc", "-static", "-xc", "-o", pause / "pause", "-"], input=PAUSE, text=True, check=True)
     from_directory("pause", pause, '--entrypoint=["/pause"]', "--user=65535")
 
 
 def build(sysroot: str, registry: str) -> None:
-    """Makes `localhost/kusync:plain` and `localhost/kusync:helm`."""
+    """Makes `localhost/kusync:plain`, and the same image as `localhost/kusync:next` to upgrade to."""
     mounts = {sysroot: "/opt/rust", registry: "/opt/cargo/registry"} | {d: d for d in SYSTEM_DIRS if Path(d).exists()}
-    common = ["--layers", "--isolation=chroot", "--pull-never"]
-    common += ["--build-arg=BUILDER=localhost/builder", "--build-arg=HELM=localhost/helm"]
+    common = ["--layers", "--isolation=chroot", "--pull-never", "--build-arg=BUILDER=localhost/builder"]
     common += [f"--volume={source}:{target}:ro" for source, target in mounts.items()]
     buildah("build", *common, "--tag=localhost/kusync:plain", ROOT, quiet=False)
-    buildah("build", *common, "--tag=localhost/kusync:helm", "--target=helm", ROOT)
+    buildah("tag", "localhost/kusync:plain", "localhost/kusync:next")
 
 
 def files(image: str) -> dict[str, int]:

@@ -132,9 +132,9 @@ class Life:
         self.wait_until_synced()
         self.drift_is_corrected()
 
-    def an_upgrade_to_the_helm_image_inflates_a_chart(self) -> None:
-        self.helm("upgrade", "--reuse-values", "--set=image.tag=helm,enableHelm=true")
-        wait_for("the new Pods alone", lambda: self.images(NAMESPACE) == ["localhost/kusync:helm"] * 2)
+    def after_an_upgrade_a_chart_is_rendered(self) -> None:
+        self.helm("upgrade", "--reuse-values", "--set=image.tag=next")
+        wait_for("the new Pods alone", lambda: self.images(NAMESPACE) == ["localhost/kusync:next"] * 2)
         kustomization = {
             "resources": ["web.yaml", "kept.yaml", "later.yaml"],
             "helmCharts": [{"name": "extra", "releaseName": "extra"}],
@@ -175,8 +175,8 @@ class Life:
         self.run("kubectl", "apply", "--server-side", "-f", "deploy/crd.yaml")
         self.run("kubectl", "apply", "--server-side", "-k", example)
         self.wait_until_synced("kusync-system", "kusync")
-        release("helm")
-        wait_for("the new Pod alone", lambda: self.images("kusync-system") == ["localhost/kusync:helm"])
+        release("next")
+        wait_for("the new Pod alone", lambda: self.images("kusync-system") == ["localhost/kusync:next"])
         self.commit({})
         self.wait_until_synced("kusync-system", "kusync")
 
@@ -193,7 +193,7 @@ STEPS = [
     Life.a_removed_manifest_is_pruned,
     Life.metrics_are_scraped_through_the_services_endpoints,
     Life.the_standby_carries_on_when_the_leader_is_deleted,
-    Life.an_upgrade_to_the_helm_image_inflates_a_chart,
+    Life.after_an_upgrade_a_chart_is_rendered,
     Life.uninstalling_leaves_the_sync_and_the_workload,
     Life.the_self_managed_example_upgrades_itself,
 ]
@@ -209,7 +209,7 @@ def inside(sysroot: str, registry: str) -> None:
     assert sum(files.values()) <= MAX_IMAGE_BYTES, files
     print(f"ok: the image has {sum(files.values()) / 1e6:.1f} MB and no shell", flush=True)
 
-    with node(["localhost/pause:latest", "localhost/kusync:plain", "localhost/kusync:helm"], GIT_HOST) as cluster:
+    with node(["localhost/pause:latest", "localhost/kusync:plain", "localhost/kusync:next"], GIT_HOST) as cluster:
         life = Life(cluster)
         for step in STEPS:
             try:

@@ -49,10 +49,8 @@ jobs:
           registry: ghcr.io
           username: ${{ github.actor }}
           password: ${{ github.token }}
-      - name: Build and push the images
-        run: |
-          docker build --push --tag "$IMAGE-$ARCH" .
-          docker build --push --tag "$IMAGE-helm-$ARCH" --target helm .
+      - name: Build and push the image
+        run: docker build --push --tag "$IMAGE-$ARCH" .
       - name: Take the static binary from the image
         run: |
           docker cp "$(docker create "$IMAGE-$ARCH"):/usr/bin/kusync" kusync
@@ -99,9 +97,8 @@ jobs:
           password: ${{ github.token }}
       - name: Join the architectures
         run: |
-          for image in "$REGISTRY/kusync:$VERSION"{,-helm}; do
-            docker buildx imagetools create --tag "$image" "$image"-{amd64,arm64}
-          done
+          image="$REGISTRY/kusync:$VERSION"
+          docker buildx imagetools create --tag "$image" "$image"-{amd64,arm64}
       - name: Push the chart, and write the manifests
         run: |
           sed -i "s|^  repository: kusync$|  repository: $REGISTRY/kusync|" charts/kusync/values.yaml

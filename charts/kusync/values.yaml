@@ -12,8 +12,8 @@ replicas: 1
 
 # Each name adds a Deployment for the syncs labelled kusync.dev/shard=<name>. The first one keeps the unlabelled syncs.
 shards: []
-# Inflate helmCharts in kustomizations. It needs the image's `helm` target.
-enableHelm: false
+# Render Helm charts. With false, a sync that uses one fails.
+enableHelm: true
 # The only hosts that syncs may fetch from. The default is any.
 allowedHosts: []
 # Hosts at loopback or private addresses that syncs outside this namespace may use. Git servers need no entry.

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
 
-use super::local::chart_cache;
 use super::{Context, Error, Result, term};
-use crate::render::{BuildHost, Disk, Helm};
+use crate::render::{BuildHost, Disk};
 use kustomize::{Files, HelmOptions, Host, LoadRestrictor, Object, Options, Remote};
 
 #[derive(clap::Args)]
@@ -28,33 +27,28 @@ pub struct Args {
     /// Whether a kustomization may read files outside its own directory
     #[arg(long, value_name = "RULE", default_value = "LoadRestrictionsRootOnly")]
     load_restrictor: Restriction,
-    /// Run Helm for `helmCharts`
+    /// Render `helmCharts`
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     enable_helm: Option<bool>,
-    /// The Helm program
-    #[arg(long, value_name = "PATH", default_value = "helm")]
-    helm_command: PathBuf,
     /// An API version for a chart's `.Capabilities.APIVersions`; can be repeated
     #[arg(long, value_name = "VERSION")]
     helm_api_versions: Vec<String>,
     /// The Kubernetes version for a chart's `.Capabilities.KubeVersion`
     #[arg(long, value_name = "VERSION")]
     helm_kube_version: Option<String>,
-    /// Run Helm with --debug
-    #[arg(long)]
-    helm_debug: bool,
     /// The order of the objects where the kustomization has no `sortOptions`
     #[arg(long, value_name = "ORDER", default_value = "legacy")]
     reorder: Order,
     /// Add the label app.kubernetes.io/managed-by, as `buildMetadata: [managedByLabel]` does
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     enable_managedby_label: Option<bool>,
-    /// Scripts pass these whether or not a kustomization uses a plugin. One that does is refused by name.
-    #[arg(long = "enable-alpha-plugins", aliases = ["enable-exec", "network", "as-current-user", "stack-trace"], hide = true)]
+    /// Scripts pass these whether or not a kustomization uses a plugin. One that does is refused by name. No Helm
+    /// program runs either.
+    #[arg(long = "enable-alpha-plugins", aliases = ["enable-exec", "network", "as-current-user", "stack-trace", "helm-debug"], hide = true)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     _ignored: Option<bool>,
     /// Likewise.
-    #[arg(long = "env", short = 'e', aliases = ["mount", "network-name"], hide = true)]
+    #[arg(long = "env", short = 'e', aliases = ["mount", "network-name", "helm-command"], hide = true)]
     _ignored_with_value: Vec<String>,
 }
 
@@ -75,19 +69,15 @@ enum Restriction {
 }
 
 pub fn run(args: Args) -> Result {
-    let helm = (args.enable_helm == Some(true)).then(|| Helm::new(&args.helm_command, chart_cache()));
-    let host = BuildHost::local(helm.as_ref());
+    let host = BuildHost::local();
     let (files, dir, display_root) = locate(&args.dir, &host)?;
     let options = Options {
         load_restrictor: match args.load_restrictor {
             Restriction::RootOnly => LoadRestrictor::RootOnly,
             Restriction::None => LoadRestrictor::None,
         },
-        helm: helm.as_ref().map(|_| HelmOptions {
-            api_versions: args.helm_api_versions,
-            kube_version: args.helm_kube_version,
-            debug: args.helm_debug,
-        }),
+        helm: (args.enable_helm == Some(true))
+            .then_some(HelmOptions { api_versions: args.helm_api_versions, kube_version: args.helm_kube_version }),
         keep_order: args.reorder == Order::None,
         managed_by_label: args.enable_managedby_label == Some(true)
             || env::var_os("KUSTOMIZE_ENABLE_MANAGEDBY_LABEL").is_some_and(|value| value == "on"),

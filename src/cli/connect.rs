@@ -24,7 +24,7 @@ pub struct Flags {
     #[arg(short, long)]
     pub namespace: Option<String>,
     /// The kubeconfig context [default: the current one]
-    #[arg(long)]
+    #[arg(long, alias = "kube-context")]
     context: Option<String>,
     /// The kubeconfig file [default: $KUBECONFIG or ~/.kube/config]
     #[arg(long, value_name = "FILE")]
@@ -51,6 +51,13 @@ impl Flags {
             server: config.cluster_url,
             flags: self.clone(),
         })
+    }
+
+    /// The namespace that the chosen context names, found without logging in.
+    pub fn context_namespace(&self) -> Option<String> {
+        let config = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok()?;
+        let chosen = self.context.clone().or(config.current_context)?;
+        config.contexts.into_iter().find(|context| context.name == chosen)?.context?.namespace
     }
 
     async fn config(&self) -> Result<Config> {

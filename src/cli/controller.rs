@@ -10,7 +10,6 @@ use tracing_subscriber::{EnvFilter, Layer, filter, fmt};
 
 use super::{Context, Error, Result};
 use crate::controller::{self, Settings};
-use crate::render::Helm;
 use crate::source::{Config, Limits, Policy, Sources};
 
 /// Passes mostly wait for the API server; builds and fetches have threads of their own.
@@ -42,9 +41,8 @@ pub struct Args {
     /// Handle the syncs labelled kusync.dev/shard=NAME instead of those without that label
     #[arg(long, value_name = "NAME", value_parser = shard)]
     shard: Option<String>,
-    /// Let builds run `helm template` for helmCharts
-    #[arg(long)]
-    enable_helm: bool,
+    #[command(flatten)]
+    charts: super::local::Local,
     /// Fetch only from these hosts, such as git.example.com,*.example.org [default: any]
     #[arg(long, value_name = "HOSTS", value_delimiter = ',')]
     allowed_hosts: Vec<String>,
@@ -72,7 +70,7 @@ pub fn run(args: Args) -> Result {
     tracing::subscriber::set_global_default(logs(args.log_format))?;
     let scratch = args.cache_dir.is_none().then(|| tempfile::Builder::new().prefix("kusync-").tempdir()).transpose()?;
     let cache_dir = args.cache_dir.or(scratch.as_ref().map(|scratch| scratch.path().into())).unwrap_or_default();
-    let helm = args.enable_helm.then(|| Helm::new("helm", Some(cache_dir.join("charts"))));
+    let helm = args.charts.helm();
     let policy = Policy::controller(args.allowed_hosts).with_tenants(&args.namespace, args.private_hosts);
     let sources = Sources::open(Config { cache_dir, policy, limits: Limits::for_volume(args.cache_size) })?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build()?;

@@ -1,29 +1,26 @@
-//! What it takes to fetch and build a sync on the user's machine.
-
-use std::env;
-use std::path::PathBuf;
+//! Whether syncs may use charts, for the controller and for the commands that build as it does.
 
 use crate::render::Helm;
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct Local {
-    /// Run helm for `helmCharts`
-    #[arg(long)]
+    /// Render Helm charts
+    #[arg(long, value_name = "BOOL", action = clap::ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(
+        default_value = "true",
+        default_missing_value = "true",
+        hide_possible_values = true,
+        overrides_with = "enable_helm"
+    )]
     enable_helm: bool,
-    /// The helm program
-    #[arg(long, value_name = "PATH", default_value = "helm")]
-    helm_command: PathBuf,
+    /// No Helm program runs.
+    #[arg(long = "helm-command", hide = true)]
+    _ignored: Option<String>,
 }
 
 impl Local {
     pub fn helm(&self) -> Option<Helm> {
-        self.enable_helm.then(|| Helm::new(&self.helm_command, chart_cache()))
+        self.enable_helm.then_some(Helm)
     }
-}
-
-/// Where pulled Helm charts are kept between runs.
-pub fn chart_cache() -> Option<PathBuf> {
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-    Some(cache.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("kusync/charts"))
 }

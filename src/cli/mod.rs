@@ -14,6 +14,7 @@ mod local;
 mod output;
 mod page;
 mod status;
+mod template;
 mod term;
 mod trace;
 mod tree;
@@ -82,6 +83,8 @@ enum Remote {
     Approve(Aimed<control::Approve>),
     /// Print syncs for Flux Kustomizations or Argo CD Applications
     Import(Aimed<import::Args>),
+    /// Print what a Helm chart renders to, as `helm template` does
+    Template(Aimed<template::Args>),
 }
 
 /// A command's own arguments, and the cluster flags that follow its name.
@@ -154,6 +157,7 @@ fn run(Cli { command, flags }: Cli) -> Result<ExitCode> {
         Command::Remote(Remote::Resume(aimed)) => aimed.run(flags, control::resume),
         Command::Remote(Remote::Approve(aimed)) => aimed.run(flags, control::approve),
         Command::Remote(Remote::Import(aimed)) => aimed.run(flags, import::run),
+        Command::Remote(Remote::Template(aimed)) => template::run(*aimed.args, &aimed.flags.or(flags)),
         Command::Local(_) if flags != Flags::default() => {
             Err(Error::new("this command takes no --namespace, --context or --kubeconfig before its name"))
         }

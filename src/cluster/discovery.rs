@@ -136,6 +136,11 @@ impl Catalog {
         })
     }
 
+    /// Every kind at each of its versions.
+    pub fn all_versions(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.groups.values().flatten()
+    }
+
     /// A group whose kinds are not known at the moment.
     pub fn stale_group(&self) -> Option<&str> {
         self.stale.iter().min().map(String::as_str)

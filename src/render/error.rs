@@ -29,11 +29,6 @@ impl Error {
         Self { kind, message: message.into(), transient: false, read_set: ReadSet::default() }
     }
 
-    /// A failure that is not the repository's fault.
-    pub(super) fn transient(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { transient: true, ..Self::new(kind, message) }
-    }
-
     /// Takes the place of the outcome of a render that ran out of memory.
     pub(super) fn short_of_memory(shortage: Shortage, outcome: Result<Render, Self>) -> Self {
         let cause = shortage.to_string();

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
+use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,25 +10,23 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use super::disk::private_dir;
-use super::helm::{self, Chart, Helm};
+use super::helm::{self, Unpacked};
 use super::ignore::Ignore;
 use super::read_set::Followed;
 use super::redact::Secrets;
 use super::sops::{self, Keys};
-use super::{Disk, Error, ErrorKind, Job};
+use super::{Error, ErrorKind, Job};
 use crate::net::Access;
 use crate::source::{Config, Credentials, Limits, Policy, Reference, Request, Snapshot, Sources};
 use kustomize::{EntryKind, Files, HelmPull, HelmTemplate, Host, HostError, Remote, Role};
 
-/// How long `kusync build` may spend on remotes and Helm in all.
+/// How long `kusync build` may spend on remotes and charts in all.
 const LOCAL_TIME_LIMIT: Duration = Duration::from_secs(600);
 
-/// Fetches, decrypts and runs Helm for one build, and keeps note of what it did.
+/// Fetches, decrypts and renders charts for one build, and keeps note of what it did.
 pub struct BuildHost<'a> {
     client: Client<'a>,
-    helm: Option<&'a Helm>,
     deadline: Instant,
-    charts: RefCell<Vec<Chart>>,
     pub(super) ignore: Option<Ignore>,
     /// The manifest files that were decrypted.
     pub(super) decrypted: RefCell<HashSet<PathBuf>>,
@@ -51,22 +50,20 @@ enum Client<'a> {
 
 impl<'a> BuildHost<'a> {
     /// For a build with the rights of the user who runs it.
-    pub fn local(helm: Option<&'a Helm>) -> Self {
-        Self::new(Client::User(OnceCell::new()), helm, LOCAL_TIME_LIMIT)
+    pub fn local() -> Self {
+        Self::new(Client::User(OnceCell::new()), LOCAL_TIME_LIMIT)
     }
 
     pub(super) fn of(job: &Job<'a>) -> Self {
-        let &Job { spec, sources, access, credentials, inputs, helm, .. } = job;
+        let &Job { spec, sources, access, credentials, inputs, .. } = job;
         let client = Client::Sync { sources, access, url: &spec.source.url, credentials, keys: &inputs.keys };
-        Self::new(client, helm, spec.timeout.into())
+        Self::new(client, spec.timeout.into())
     }
 
-    fn new(client: Client<'a>, helm: Option<&'a Helm>, time_limit: Duration) -> Self {
+    fn new(client: Client<'a>, time_limit: Duration) -> Self {
         Self {
             client,
-            helm,
             deadline: Instant::now() + time_limit,
-            charts: RefCell::default(),
             ignore: None,
             decrypted: RefCell::default(),
             secrets: RefCell::default(),
@@ -105,13 +102,22 @@ impl<'a> BuildHost<'a> {
         self.deadline.saturating_duration_since(Instant::now())
     }
 
-    fn helm(&self) -> Result<helm::Runner<'_>, Error> {
-        let helm = self.helm.ok_or_else(|| Error::new(ErrorKind::Build, "helmCharts needs --enable-helm"))?;
-        let access = match self.client {
-            Client::Sync { access, .. } => Some(access),
-            Client::User(_) => None,
-        };
-        Ok(helm::Runner { helm, access, deadline: self.deadline })
+    /// The content of an HTTP or HTTPS URL.
+    pub fn get(&self, url: &str, credentials: &Credentials) -> Result<Vec<u8>, Error> {
+        Ok(self.sources()?.download(&self.access()?, url, credentials, self.time_left())?)
+    }
+
+    /// A chart's archive, from a repository or a registry.
+    pub fn pull_chart(
+        &self,
+        repo: &str,
+        name: &str,
+        version: &str,
+        credentials: Credentials,
+    ) -> Result<Vec<u8>, Error> {
+        let request = Request::chart(repo, name, version, credentials, self.access()?);
+        self.volatile.set(self.volatile.get() || !request.reference.is_pinned());
+        Ok(self.sources()?.chart(&request, self.time_left())?.archive()?)
     }
 }
 
@@ -155,32 +161,47 @@ impl Host for BuildHost<'_> {
     }
 
     fn download(&self, url: &str) -> Result<Vec<u8>, HostError> {
-        let bytes = self
-            .sources()?
-            .download(&self.access()?, url, &self.credentials(url), self.time_left())
-            .map_err(Error::from)?;
+        let bytes = self.get(url, &self.credentials(url))?;
         self.volatile.set(true);
         Ok(bytes)
     }
 
     fn helm_pull(&self, chart: &HelmPull) -> Result<(Arc<dyn Files>, PathBuf), HostError> {
-        self.volatile.set(self.volatile.get() || !helm::is_pinned(chart));
-        let pulled = self.helm()?.pull(chart)?;
-        let files = Disk::new(pulled.path())?;
-        self.charts.borrow_mut().push(pulled);
-        Ok((Arc::new(files), "/".into()))
+        let version = helm::wanted_version(chart.version.as_deref(), chart.devel);
+        let archive = self.pull_chart(&chart.repo, &chart.name, version, self.credentials(&chart.repo))?;
+        Ok((Arc::new(Unpacked::new(&archive)?), "/".into()))
     }
 
     fn helm_template(&self, run: &HelmTemplate) -> Result<Vec<u8>, HostError> {
-        Ok(self.helm()?.template(run)?)
+        Ok(helm::template(run, self).map_err(Error::from)?)
     }
 }
 
-/// Git, with the user's own credentials, and the private directory that holds what it fetches.
+impl ::helm::Host for BuildHost<'_> {
+    /// A chart may come from anyone, so no credentials go along.
+    fn schema(&self, url: &str) -> Result<Vec<u8>, HostError> {
+        Ok(self.get(url, &Credentials::default())?)
+    }
+
+    /// Anew each time, as in Helm.
+    fn make_up(&self, request: &::helm::Request) -> Result<::helm::Made, HostError> {
+        let mut seed = [0; 32];
+        getrandom::fill(&mut seed).map_err(|error| error.to_string())?;
+        Ok(request.generate(seed, jiff::Timestamp::now())?)
+    }
+}
+
+/// Git, with the user's own credentials, and the private directory that holds what it fetches. Charts go to the
+/// user's cache.
 pub fn local_sources() -> Result<(Sources, TempDir), Error> {
     let dir = private_dir().map_err(|error| Error::new(ErrorKind::Fetch, format!("no git cache: {error}")))?;
     let config = Config { cache_dir: dir.path().into(), policy: Policy::local(), limits: Limits::default() };
-    Ok((Sources::open(config)?, dir))
+    let sources = Sources::open(config)?;
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    match cache.or_else(|| Some(env::home_dir()?.join(".cache"))) {
+        Some(cache) => Ok((sources.keeping_charts_in(cache.join("kusync")), dir)),
+        None => Ok((sources, dir)),
+    }
 }
 
 /// sops leaves keys readable, so this can be told without decrypting.

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 pub use self::disk::Disk;
 pub use self::error::{Error, ErrorKind};
-pub use self::helm::Helm;
+pub use self::helm::{Helm, load_chart, wanted_version};
 pub use self::host::{BuildHost, local_sources};
 use self::ignore::Ignore;
 pub use self::inputs::{Data, Inputs};

@@ -74,6 +74,13 @@ impl Sources {
         Ok(Self { network, limits: config.limits, git, registries, charts })
     }
 
+    /// Keeps pulled charts below `directory`, which may outlast the rest of the cache.
+    #[must_use]
+    pub fn keeping_charts_in(self, directory: PathBuf) -> Self {
+        let charts = Charts::new(Arc::new(Scratch::new(directory, self.limits)), self.registries.clone());
+        Self { charts: Arc::new(charts), ..self }
+    }
+
     pub fn network(&self) -> &Network {
         &self.network
     }

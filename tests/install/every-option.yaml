@@ -3,7 +3,7 @@ image: {repository: registry.example.com/kusync, digest: "sha256:000000000000000
 imagePullSecrets: [{name: registry}]
 replicas: 2
 shards: [blue]
-enableHelm: true
+enableHelm: false
 allowedHosts: [example.com, example.org]
 listenAddress: "[::]"
 proxy: {http: "http://proxy.example.com:3128", https: "http://proxy.example.com:3128", noProxy: .example.org}

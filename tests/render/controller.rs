@@ -138,11 +138,12 @@ fn a_remote_file_is_read_again_on_request() {
 }
 
 #[test]
-fn a_chart_is_synced_only_by_a_controller_with_helm_enabled() {
+fn a_chart_is_synced_unless_helm_is_turned_off() {
     let (world, server) = (World::new(), WebServer::with_charts(&["1.0.0"]));
     let chart =
         json!({"name": "web", "repo": server.url, "version": "1.0.0", "releaseName": "shop", "skipHooks": true});
     let commit = world.repo.write("kustomization.yaml", json!({"helmCharts": [chart]})).commit();
+    world.controller.args(&["--enable-helm=false"]).restart();
     let sync = world.sync(json!({}));
     assert_contains(sync.wait_for_reason("Ready", "BuildFailed"), &["--enable-helm"]);
     assert!(server.requests().is_empty());

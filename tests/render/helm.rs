@@ -1,28 +1,22 @@
 //! `helmCharts`, with local charts and a chart repository.
 
 use std::fs;
+use std::process::Command;
 
 use kusync::render::Helm;
 use serde_json::{Value, json};
 
 use crate::fixture::{Fixture, assert_contains, objects, repo};
 use crate::support::{KUSYNC, run, tool};
-use crate::tools::{WebServer, assert_builds_as_kustomize, build, script, write_chart};
+use crate::tools::{WebServer, assert_builds_as_kustomize, build, write_chart};
 
 /// A repository with the local chart `web`, and a kustomization with this entry of `helmCharts`.
 fn with_chart(mut fixture: Fixture, chart: Value) -> Fixture {
-    fixture.helm = Some(Helm::new(tool("helm"), Some(fixture.scratch.path().join("charts"))));
+    fixture.helm = Some(Helm);
     if chart["repo"].is_null() {
         write_chart(&fixture.repo.dir.join("charts/web"), "1.0.0");
     }
     fixture.repo.write("kustomization.yaml", json!({"helmCharts": [chart]}));
-    fixture
-}
-
-/// The same, with a script in Helm's place.
-fn with_script(body: &str) -> Fixture {
-    let mut fixture = with_chart(Fixture::new(), json!({"name": "web"}));
-    fixture.helm = Some(Helm::new(script(fixture.scratch.path().join("helm"), body), None));
     fixture
 }
 
@@ -109,16 +103,6 @@ fn a_pinned_chart_is_pulled_once_and_a_range_each_time() {
 }
 
 #[test]
-fn a_damaged_chart_in_the_cache_is_pulled_again() {
-    let server = WebServer::with_charts(&["1.0.0"]);
-    let fixture = with_chart(Fixture::new(), json!({"name": "web", "repo": server.url, "version": "1.0.0"}));
-    let whole = objects(&fixture.render_files(json!({})).unwrap());
-    let slot = fs::read_dir(fixture.scratch.path().join("charts")).unwrap().next().unwrap().unwrap();
-    fs::remove_file(slot.path().join("chart/templates/config.yaml")).unwrap();
-    assert_eq!(objects(&fixture.render_files(json!({})).unwrap()), whole);
-}
-
-#[test]
 fn a_change_to_a_local_chart_needs_a_rebuild() {
     let fixture = with_chart(Fixture::new(), json!({"name": "web"}));
     let read_set = fixture.render(json!({})).unwrap().read_set;
@@ -140,9 +124,8 @@ fn a_chart_repository_obeys_the_allowed_hosts() {
 
 #[test]
 fn so_do_the_urls_in_its_index() {
-    // Go reaches `localhost` without its proxy, but does not know this spelling.
     let (index, charts) = (WebServer::start(), WebServer::with_charts(&["1.0.0"]));
-    charts.helm(&["repo", "index", ".", "--url", &charts.url.replace("127.0.0.1", "LOCALHOST")]);
+    charts.helm(&["repo", "index", ".", "--url", &charts.url.replace("127.0.0.1", "localhost")]);
     index.put("index.yaml", fs::read_to_string(charts.dir.path().join("index.yaml")).unwrap());
     let render =
         |hosts| with_chart(Fixture::allowing(hosts), json!({"name": "web", "repo": index.url})).render_files(json!({}));
@@ -152,52 +135,52 @@ fn so_do_the_urls_in_its_index() {
 }
 
 #[test]
-fn a_failure_gives_helms_own_words() {
+fn a_failure_names_the_template() {
     let fixture = with_chart(Fixture::new(), json!({"name": "web"}));
     fixture.repo.write("charts/web/templates/bad.yaml", r#"{{ fail "a value is needed" }}"#);
     let error = fixture.render_files(json!({})).unwrap_err();
-    assert_contains(&error, &["kustomization.yaml", "helm template failed", "a value is needed"]);
+    assert_contains(&error, &["kustomization.yaml", "web/templates/bad.yaml:1", "a value is needed"]);
     assert!(!error.is_transient());
 }
 
 #[test]
-fn no_value_from_a_repository_becomes_a_flag() {
-    let server = WebServer::with_charts(&["1.0.0"]);
-    let target = tempfile::tempdir().unwrap();
-    let flag = format!("--output-dir={}", target.path().display());
-    for field in ["releaseName", "namespace", "nameTemplate", "kubeVersion"] {
-        let fixture = with_chart(Fixture::new(), json!({"name": "web", field: flag}));
-        let built = fixture.render_files(json!({}));
-        assert!(built.is_err() || built.is_ok_and(|render| !render.objects.is_empty()), "{field}");
-    }
-    let flag = format!("--untardir={}", target.path().display());
-    for chart in
-        [json!({"name": flag, "repo": server.url}), json!({"name": "web", "version": flag, "repo": server.url})]
-    {
-        assert!(with_chart(Fixture::new(), chart).render_files(json!({})).is_err());
-    }
-    assert_eq!(fs::read_dir(target.path()).unwrap().count(), 0);
+fn a_schemas_remote_references_are_fetched_by_the_rules_for_sources() {
+    let server = WebServer::start();
+    server.put("word.json", json!({"maxLength": 5}));
+    let url = server.put("greeting.json", json!({"$ref": "word.json"}));
+    let render = |hosts, greeting| {
+        let fixture =
+            with_chart(Fixture::allowing(hosts), json!({"name": "web", "valuesInline": {"greeting": greeting}}));
+        fixture.repo.write("charts/web/values.schema.json", json!({"properties": {"greeting": {"$ref": url}}}));
+        fixture.render_files(json!({}))
+    };
+    assert_contains(render(&["git.example.com"], "hello").unwrap_err(), &["values.schema.json", "not allowed"]);
+    assert!(server.requests().is_empty());
+    assert!(!render(&["127.0.0.1"], "hello").unwrap().objects.is_empty());
+    assert_contains(render(&["127.0.0.1"], "good day").unwrap_err(), &[".Values.greeting"]);
 }
 
 #[test]
-fn helm_sees_nothing_of_our_environment_and_leaves_nothing_behind() {
-    let fixture = with_chart(Fixture::new(), json!({"name": "web"}));
-    let body = r#"echo "{kind: ConfigMap, metadata: {name: a}, data: {seen: '$MARKER$KUBECONFIG', home: '$HOME'}}""#;
-    let temp = fixture.scratch.path().join("temp");
-    fs::create_dir(&temp).unwrap();
-    let mut command = build(KUSYNC, &fixture.repo.dir);
-    command.args(["--enable-helm", "--helm-command"]).arg(script(fixture.scratch.path().join("helm"), body));
-    let printed = run(command.env("MARKER", "x").env("KUBECONFIG", "y").env("TMPDIR", &temp));
-    assert_contains(printed, &["seen: \"\"", temp.to_str().unwrap()]);
-    assert_eq!(fs::read_dir(temp).unwrap().count(), 0);
-}
+fn template_finds_a_chart_by_repository_name_or_url_and_pulls_dependencies() {
+    let (server, app) = (WebServer::with_charts(&["1.0.0", "1.1.0"]), repo());
+    let template = |args: &[&str]| {
+        let mut command = Command::new(KUSYNC);
+        run(command.arg("template").args(args).current_dir(&app.dir).env_clear().env("HOME", server.dir.path()))
+    };
+    let expected = template(&[server.dir.path().join("web-1.0.0.tgz").to_str().unwrap()]);
+    server.helm(&["repo", "add", "team", &server.url]);
+    assert_eq!(template(&["web", "--repo", &server.url, "--version", "<1.1"]), expected);
+    assert_eq!(template(&["team/web", "--version", "1.0.0"]), expected);
+    assert_eq!(template(&[&format!("{}/web-1.0.0.tgz", server.url)]), expected);
 
-#[test]
-fn helm_is_stopped_when_it_hangs_or_floods() {
-    let error = with_script("exec sleep 600").render_files(json!({"timeout": "1s"})).unwrap_err();
-    assert_contains(&error, &["time limit"]);
-    assert!(error.is_transient());
-    assert_contains(with_script("exec yes").render_files(json!({})).unwrap_err(), &["more than 64 MiB"]);
+    let dependencies = |version| json!([{"name": "web", "version": version, "repository": "@team"}]);
+    app.write(
+        "Chart.yaml",
+        json!({"apiVersion": "v2", "name": "app", "version": "2.0.0", "dependencies": dependencies("1.x")}),
+    );
+    assert_contains(template(&[".", "--dependency-update"]), &["app/charts/web/", "1.1.0"]);
+    app.write("Chart.lock", json!({"dependencies": dependencies("1.0.0")}));
+    assert_contains(template(&[".", "--dependency-update"]), &["app/charts/web/", "1.0.0"]);
 }
 
 #[test]

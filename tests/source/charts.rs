@@ -62,3 +62,22 @@ fn a_chart_over_https_or_oci_builds_as_in_kustomize() {
         assert!(ours == theirs && ours.contains("pulled"), "from {repo}:\n{ours}\n{theirs}");
     }
 }
+
+#[test]
+fn template_takes_a_chart_from_a_registry_as_helm_does() {
+    let (authority, home) = (Authority::new(), TempDir::new().unwrap());
+    let host = HttpHost::tls(authority.server());
+    publish(&host);
+    fs::write(home.path().join("ca.pem"), &authority.pem).unwrap();
+    let template = |program: &Path, suffix: &str| {
+        let chart = format!("{}/team/web{suffix}", host.url.replace("https", "oci"));
+        let mut command = Command::new(program);
+        command.env_clear().env("HOME", home.path()).current_dir(&home);
+        run(command.args(["template", "shop", &chart, "--ca-file=ca.pem"]))
+    };
+    for suffix in ["", ":1.0.0"] {
+        // Helm may say first what it has pulled.
+        let (ours, theirs) = (template(Path::new(KUSYNC), suffix), template(&tool("helm"), suffix));
+        assert!(ours.contains("web/templates/a.yaml") && theirs.ends_with(&ours), "{ours}\n{theirs}");
+    }
+}

@@ -68,8 +68,8 @@ spec:
             {{- with $shard }}
             - --shard={{ . }}
             {{- end }}
-            {{- if .Values.enableHelm }}
-            - --enable-helm
+            {{- if not .Values.enableHelm }}
+            - --enable-helm=false
             {{- end }}
             {{- with .Values.privateHosts }}
             - {{ print "--private-hosts=" (join "," .) | quote }}

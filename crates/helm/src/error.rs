@@ -18,6 +18,9 @@ pub enum Error {
     Template(String),
     #[error("{doing}: {cause}")]
     Host { doing: String, cause: HostError },
+    /// The process's memory budget has no room.
+    #[error(transparent)]
+    Memory(#[from] memory::Shortage),
 }
 
 impl Error {
@@ -29,6 +32,7 @@ impl Error {
             Self::Values(message) => Self::Values(format!("{subject}: {message}")),
             Self::Template(message) => Self::Template(format!("{subject}: {message}")),
             Self::Host { doing, cause } => Self::Host { doing: format!("{subject}: {doing}"), cause },
+            Self::Memory(_) => self,
         }
     }
 }

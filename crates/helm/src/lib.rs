@@ -17,7 +17,7 @@ mod values;
 mod version;
 
 pub use capabilities::{Capabilities, KubeVersion};
-pub use chart::{Chart, Dependency, Folder, Import, MAX_CHART_BYTES, Maintainer, Metadata};
+pub use chart::{Chart, Dependency, Folder, Import, MAX_CHART_BYTES, Maintainer, Metadata, unpack};
 pub use engine::{Job, release_name, render};
 pub use error::{Error, HostError, Result};
 pub use host::{Host, Lookup, Offline, Reads};

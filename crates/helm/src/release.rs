@@ -14,7 +14,7 @@ pub struct Release {
 
 impl Release {
     /// What `helm template` calls a release that has no name.
-    pub const DEFAULT_NAME: &str = "release-name";
+    pub(crate) const DEFAULT_NAME: &str = "release-name";
 
     /// A first install.
     pub fn new(name: impl Into<String>, namespace: impl Into<String>) -> Self {

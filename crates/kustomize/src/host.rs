@@ -72,17 +72,15 @@ pub struct HelmTemplate {
     pub files: Arc<dyn Files>,
     /// The chart's directory in `files`.
     pub chart: PathBuf,
-    /// Without one, Helm makes up a name.
+    /// Without it or a template, the release is called `release-name`.
     pub release_name: Option<String>,
     pub name_template: Option<String>,
     pub namespace: Option<String>,
-    /// The contents of each values file, in order.
-    pub values: Vec<Vec<u8>>,
+    /// What to call each values file, and its content, in order.
+    pub values: Vec<(String, Vec<u8>)>,
     pub api_versions: Vec<String>,
     pub kube_version: Option<String>,
     pub include_crds: bool,
     pub skip_tests: bool,
     pub skip_hooks: bool,
-    pub debug: bool,
-    pub devel: bool,
 }

@@ -85,7 +85,6 @@ pub enum LoadRestrictor {
 pub struct HelmOptions {
     pub api_versions: Vec<String>,
     pub kube_version: Option<String>,
-    pub debug: bool,
 }
 
 /// Builds the kustomization in `dir`, an absolute path in `files`.

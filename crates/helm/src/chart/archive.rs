@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io::{self, Read};
 
-use flate2::bufread::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 use tar::EntryType;
 
 use super::File;
@@ -12,6 +12,7 @@ use crate::{Error, Result};
 
 /// For the headers of one entry, which the tar reader holds in memory whatever size they claim.
 const MAX_HEADER_BYTES: u64 = 16 << 10;
+const MAX_PADDING_BYTES: u64 = 1 << 20;
 
 pub fn unpack(archive: &[u8], room: &mut Room) -> Result<Vec<File>> {
     if !archive.starts_with(&[0x1F, 0x8B]) {
@@ -19,7 +20,7 @@ pub fn unpack(archive: &[u8], room: &mut Room) -> Result<Vec<File>> {
     }
     let damaged = |error: io::Error| Error::Chart(format!("the archive is damaged: {error}"));
     let allowed = Cell::new(MAX_HEADER_BYTES);
-    let mut reader = tar::Archive::new(Metered { inner: MultiGzDecoder::new(archive), allowed: &allowed });
+    let mut reader = tar::Archive::new(Metered { inner: GzDecoder::new(archive), allowed: &allowed });
     let mut files = Vec::new();
     for entry in reader.entries().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
@@ -35,6 +36,9 @@ pub fn unpack(archive: &[u8], room: &mut Room) -> Result<Vec<File>> {
         entry.read_exact(&mut data).map_err(damaged)?;
         files.push(File::new(name, &data));
     }
+    // The checksum comes last, after some padding.
+    allowed.set(MAX_PADDING_BYTES);
+    io::copy(&mut reader.into_inner(), &mut io::sink()).map_err(damaged)?;
     Ok(files)
 }
 
@@ -70,5 +74,75 @@ impl<R: Read> Read for Metered<'_, R> {
         let left = self.allowed.get().checked_sub(count as u64);
         self.allowed.set(left.ok_or_else(|| io::Error::other("an entry's header is too large"))?);
         Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use flate2::Compression;
+    use flate2::write::GzEncoder;
+
+    use crate::Chart;
+
+    const ABOUT: (&str, &[u8]) = ("a/Chart.yaml", b"{name: a, version: 1.0.0}");
+
+    /// Writes names as they are, which the tar writer would refuse to do.
+    fn tar(entries: &[(&str, &[u8])]) -> Vec<u8> {
+        let mut builder = tar::Builder::new(Vec::new());
+        for (name, data) in entries {
+            let mut header = tar::Header::new_gnu();
+            header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+            header.set_entry_type(if *name == "long" { tar::EntryType::GNULongName } else { tar::EntryType::Regular });
+            header.set_size(data.len() as u64);
+            header.set_cksum();
+            builder.append(&header, *data).unwrap();
+        }
+        builder.into_inner().unwrap()
+    }
+
+    fn gzip(bytes: &[u8]) -> Vec<u8> {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::none());
+        encoder.write_all(bytes).unwrap();
+        encoder.finish().unwrap()
+    }
+
+    fn refusal(entries: &[(&str, &[u8])]) -> String {
+        Chart::from_archive(&gzip(&tar(entries))).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn an_entry_cannot_leave_the_charts_folder() {
+        for name in ["a/../b", "a/b/../../c", "../b", "a//etc/passwd", r"a\..\b", "a/c:/b", "top"] {
+            assert!(refusal(&[ABOUT, (name, b"")]).contains("outside the chart's folder"), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_large_file_or_header_is_refused() {
+        let large = vec![b'a'; (5 << 20) + 1];
+        assert!(refusal(&[ABOUT, ("a/large", &large)]).contains("\"a/large\" is larger than 5 MiB"));
+        assert!(refusal(&[ABOUT, ("long", &large[..1 << 20]), ("a/b", b"")]).contains("header is too large"));
+    }
+
+    #[test]
+    fn packed_subcharts_share_one_limit() {
+        let mut room = super::Room::default();
+        (0..19).for_each(|_| room.take("", 5 << 20).unwrap());
+        let packed = gzip(&tar(&[ABOUT, ("a/large", &vec![0; 3 << 20])]));
+        let files = super::unpack(&gzip(&tar(&[ABOUT, ("a/charts/a.tgz", &packed)])), &mut room).unwrap();
+        assert!(Chart::assemble(files, &mut room, 0).unwrap_err().to_string().contains("100 MiB"));
+    }
+
+    #[test]
+    fn an_archive_that_is_cut_short_never_gives_part_of_a_chart() {
+        let whole = gzip(&tar(&[ABOUT, ("a/templates/a.yaml", b"a: 1"), ("a/templates/b.yaml", b"b: 1")]));
+        for length in 0..whole.len() {
+            assert!(
+                Chart::from_archive(&whole[..length]).ok().is_none_or(|chart| chart.templates.len() == 2),
+                "{length}"
+            );
+        }
     }
 }

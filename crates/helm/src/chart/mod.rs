@@ -12,7 +12,7 @@ pub use self::folder::Folder;
 pub use self::metadata::{Dependency, Import, Maintainer, Metadata};
 pub use self::room::MAX_BYTES as MAX_CHART_BYTES;
 use self::room::{MAX_DEPTH, Room};
-use crate::{Error, Result};
+use crate::{Error, Result, version};
 
 /// A chart as it was loaded. It can be shared between threads, and rendered any number of times.
 #[derive(Clone, Debug)]
@@ -67,6 +67,14 @@ impl Chart {
     pub fn missing_dependencies(&self) -> impl Iterator<Item = &Dependency> {
         let is_here = |name: &str| self.subcharts.iter().any(|chart| chart.metadata.name == name);
         self.metadata.dependencies.iter().flatten().filter(move |dependency| !is_here(&dependency.name))
+    }
+
+    /// The version that the lock file pins, if that is within the dependency's range, and otherwise the range.
+    pub fn version_to_pull<'a>(&'a self, dependency: &'a Dependency) -> &'a str {
+        let pins = |locked: &&Dependency| {
+            locked.name == dependency.name && version::is_within(&locked.version, &dependency.version)
+        };
+        &self.locked.iter().find(pins).unwrap_or(dependency).version
     }
 
     /// A file by its path from the chart's folder, such as `values.yaml` or `values-prod.yaml`.
@@ -146,6 +154,11 @@ impl Chart {
         }
         Ok(())
     }
+}
+
+/// The files of a `.tgz` by their paths from the chart's folder, as `helm pull --untar` would write them.
+pub fn unpack(archive: &[u8]) -> Result<Vec<(String, Arc<[u8]>)>> {
+    Ok(archive::unpack(archive, &mut Room::default())?.into_iter().map(|file| (file.name, file.data)).collect())
 }
 
 fn no_metadata() -> Error {

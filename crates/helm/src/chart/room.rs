@@ -27,7 +27,7 @@ impl Room {
         if self.bytes > MAX_BYTES || self.entries > MAX_ENTRIES {
             return Err(too_large());
         }
-        Ok(())
+        Ok(memory::reserve(2 * size as usize)?)
     }
 }
 

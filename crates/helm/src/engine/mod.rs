@@ -61,9 +61,14 @@ pub fn render(job: &Job, host: &dyn Host) -> Result<Rendered> {
     Ok(Rendered { manifests, hooks, crds: plan.crds, notes: String::from_utf8_lossy(&notes).into(), warnings, reads })
 }
 
-/// The release name that a `--name-template` gives.
-pub fn release_name(template: &str, host: &dyn Host) -> Result<String> {
+/// What `helm template` calls a release, given a name, a `--name-template` or neither.
+pub fn release_name(name: Option<&str>, template: Option<&str>, host: &dyn Host) -> Result<String> {
     const NAME: &str = "the name template";
+    let template = match (name, template) {
+        (Some(_), Some(_)) => return Err(Error::Chart("give a release a name or a name template, not both".into())),
+        (None, Some(template)) => template,
+        (name, None) => return Ok(name.unwrap_or(Release::DEFAULT_NAME).into()),
+    };
     let functions = Functions::new(host);
     let mut templates = Templates::new(&[]);
     templates.parse(NAME, template.as_bytes()).map_err(|error| functions.explain(&error))?;
@@ -131,6 +136,7 @@ impl<'a> Plan<'a> {
             let limits = format!("{} MiB of templates and CRDs, or {MAX_FILES} files", MAX_TEMPLATE_BYTES >> 20);
             return Err(Error::Chart(format!("with its subcharts, the chart has more than {limits}")));
         }
+        memory::reserve(chart.files.iter().map(|file| 2 * file.data.len()).sum())?;
         let full_path = |file: &File| format!("{path}/{}", file.name);
         let text = |file: &File| String::from_utf8_lossy(&file.data).into();
         self.crds.extend(crds.map(|file| CrdFile { path: full_path(file), text: text(file) }));
@@ -162,6 +168,7 @@ impl<'a> Plan<'a> {
         let in_order = || self.templates.iter().rev().map(|((_, path), planned)| (path, planned));
         let mut templates = Templates::new(SIGNATURES);
         for (path, planned) in in_order() {
+            memory::reserve(8 * planned.text.len())?;
             templates.parse(path, planned.text).map_err(|error| functions.explain(&error))?;
         }
         let mut run = Run::new(&templates, functions, limits, MissingKey::Zero);

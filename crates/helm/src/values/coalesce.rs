@@ -124,7 +124,7 @@ impl Coalescer {
         let left = self.entries_left.get().checked_sub(entries).filter(|_| depth <= MAX_DEPTH);
         let fault = "the values of the chart and its subcharts are too many, or nest too deep";
         self.entries_left.set(left.ok_or_else(|| Error::Values(fault.into()))?);
-        Ok(())
+        Ok(memory::reserve(entries * ENTRY_BYTES)?)
     }
 }
 

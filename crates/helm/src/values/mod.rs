@@ -2,6 +2,7 @@
 
 mod coalesce;
 mod schema;
+mod schema_cost;
 mod set;
 mod tree;
 
@@ -29,6 +30,7 @@ impl Values {
             }
             let shifted = |error: yaml::Error| invalid(yaml::Error { line: error.line + lines_above, ..error });
             let Some(document) = yaml::parse_config(&text).map_err(shifted)? else { continue };
+            memory::reserve(4 * document.weight())?;
             match document.to_old_json().map_err(shifted)? {
                 Json::Object(map) => self.add_json(map),
                 Json::Null => {}

@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 use template::{Map, Value};
 
 use super::Instance;
+use super::schema_cost::{Links, MAX_DEPTH, MAX_STEPS};
 use crate::{Error, Host, Result};
 
 /// Where Helm takes a chart's schema to be.
@@ -19,8 +20,14 @@ pub struct Validator<'a> {
     /// The remote documents, by URL.
     pub fetched: BTreeMap<String, Json>,
     /// By their text, which aliases share.
-    compiled: BTreeMap<&'a [u8], (Schemas, SchemaIndex)>,
+    compiled: BTreeMap<&'a [u8], Compiled>,
     faults: Vec<String>,
+}
+
+struct Compiled {
+    document: Json,
+    schemas: Schemas,
+    root: SchemaIndex,
 }
 
 impl<'a> Validator<'a> {
@@ -46,15 +53,8 @@ impl<'a> Validator<'a> {
 
     fn visit(&mut self, chart: &Instance<'a>, values: &Map, path: &str) -> Result<()> {
         if let Some(file) = &chart.chart.schema {
-            if !self.compiled.contains_key(&*file.data) {
-                let about = |error: Error| error.about(format_args!("{}/{}", chart.name, file.name));
-                let compiled = self.compile(&file.data).map_err(about)?;
-                self.compiled.insert(&file.data, compiled);
-            }
-            let (schemas, root) = &self.compiled[&*file.data];
-            if let Err(error) = schemas.validate(&to_json(&values.clone().into()), *root) {
-                describe(&error, path, &mut self.faults);
-            }
+            let about = |error: Error| error.about(format_args!("{}/{}", chart.name, file.name));
+            self.check(&file.data, &to_json(&values.clone().into()), path).map_err(about)?;
         }
         for subchart in &chart.subcharts {
             if let Some(Value::Map(own)) = values.get(&subchart.name) {
@@ -64,16 +64,36 @@ impl<'a> Validator<'a> {
         Ok(())
     }
 
-    fn compile(&mut self, text: &[u8]) -> Result<(Schemas, SchemaIndex)> {
+    fn check(&mut self, text: &'a [u8], values: &Json, path: &str) -> Result<()> {
+        if !self.compiled.contains_key(text) {
+            let compiled = self.compile(text)?;
+            self.compiled.insert(text, compiled);
+        }
+        let Compiled { document, schemas, root } = &self.compiled[text];
+        let mut links = Links::default();
+        links.add(LOCATION, document);
+        self.fetched.iter().for_each(|(url, document)| links.add(url, document));
+        if !links.is_affordable(document, values) {
+            let limits = format!("more than {MAX_STEPS} steps, or references more than {MAX_DEPTH} deep");
+            return Err(Error::Chart(format!("checking the values would take {limits}")));
+        }
+        if let Err(error) = schemas.validate(values, *root) {
+            describe(&error, path, &mut self.faults);
+        }
+        Ok(())
+    }
+
+    fn compile(&mut self, text: &[u8]) -> Result<Compiled> {
         let invalid = |error: CompileError| Error::Chart(format!("{error:#}").replace(LOCATION, ""));
         let mut compiler = Compiler::new();
         // Without schemes, it reads no file and tells us of each document that it lacks.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-        compiler.add_resource(LOCATION, parse(text)?).map_err(invalid)?;
+        let document = parse(text)?;
+        compiler.add_resource(LOCATION, document.clone()).map_err(invalid)?;
         let mut schemas = Schemas::new();
         for _ in 0..=MAX_REMOTE_DOCUMENTS {
             match compiler.compile(LOCATION, &mut schemas) {
-                Ok(root) => return Ok((schemas, root)),
+                Ok(root) => return Ok(Compiled { document, schemas, root }),
                 Err(CompileError::LoadUrlError { url, .. }) => {
                     compiler.add_resource(&url, self.fetch(&url)?).map_err(invalid)?;
                 }
@@ -100,6 +120,8 @@ impl<'a> Validator<'a> {
 }
 
 fn parse(text: &[u8]) -> Result<Json> {
+    // The compiled form takes about as much as three copies.
+    memory::reserve(4 * memory::json_weight(text))?;
     serde_json::from_slice(text).map_err(|error| Error::Chart(format!("invalid JSON: {error}")))
 }
 

@@ -27,7 +27,6 @@ pub struct Chart {
     include_crds: bool,
     skip_hooks: bool,
     skip_tests: bool,
-    debug: bool,
     devel: bool,
 }
 
@@ -60,6 +59,8 @@ impl Chart {
 
 impl Record for Chart {
     fn read(fields: &mut Fields) -> Decoded<Self> {
+        // It only makes Helm talk more.
+        fields.get::<bool>("debug")?;
         Ok(Self {
             namespace: fields.get("namespace")?,
             name_template: fields.get("nameTemplate")?,
@@ -69,7 +70,6 @@ impl Record for Chart {
             include_crds: fields.get("includeCRDs")?,
             skip_hooks: fields.get("skipHooks")?,
             skip_tests: fields.get("skipTests")?,
-            debug: fields.get("debug")?,
             devel: fields.get("devel")?,
             ..Self::read_common(fields, ["name", "version", "repo", "valuesFile", "valuesInline"])?
         })
@@ -78,7 +78,7 @@ impl Record for Chart {
 
 impl Record for HelmGlobals {
     fn read(fields: &mut Fields) -> Decoded<Self> {
-        // Helm always gets a home of its own, so that a repository cannot give it plugins.
+        // No Helm program runs, so there is nothing to configure.
         fields.get::<String>("configHome")?;
         Ok(Self { chart_home: fields.get("chartHome")? })
     }
@@ -111,9 +111,10 @@ impl Build<'_> {
         }
         path += &format!("/{}", chart.name);
         let dir = self.find_chart(layer, &chart, &path)?;
-        let mut values = vec![self.values(layer, &mut chart, &dir, &path)?];
+        let first = given(&chart.values_file).unwrap_or_else(|| "values.yaml".to_owned());
+        let mut values = vec![(first, self.values(layer, &mut chart, &dir, &path)?)];
         for file in &chart.additional_values_files {
-            values.push(self.load(layer, file, None)?.bytes);
+            values.push((file.clone(), self.load(layer, file, None)?.bytes));
         }
         let run = HelmTemplate {
             files: dir.files().clone(),
@@ -127,8 +128,6 @@ impl Build<'_> {
             include_crds: chart.include_crds,
             skip_tests: chart.skip_tests,
             skip_hooks: chart.skip_hooks,
-            debug: chart.debug || options.debug,
-            devel: chart.devel,
         };
         let failed = |cause| Error::host(format!("cannot render the chart {:?}", chart.name), cause);
         let output = self.host.helm_template(&run).map_err(failed)?;
@@ -151,8 +150,7 @@ impl Build<'_> {
             devel: chart.devel,
         };
         let label = remote::display(&chart.repo);
-        let failed = |cause| Error::host(format!("cannot pull the chart {:?} from {label}", chart.name), cause);
-        let (files, dir) = self.host.helm_pull(&pull).map_err(failed)?;
+        let (files, dir) = self.host.helm_pull(&pull).map_err(|cause| Error::host("helmCharts".to_owned(), cause))?;
         let root = Directory::foreign(files, &label);
         root.enter(root.resolve(&dir.to_string_lossy())?)
     }

@@ -1,0 +1,6 @@
+//! Templates and charts, against the real helm.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod charts;
