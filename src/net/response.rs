@@ -123,6 +123,8 @@ struct Stream {
 
 impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // A build that downloads pays for what it has gathered.
+        memory::reserve(0).map_err(io::Error::other)?;
         let count = self.reader.read(buffer).map_err(|error| explain(error.into(), self.deadline))?;
         self.left = self.left.checked_sub(count as u64).ok_or_else(|| self.too_large.clone())?;
         Ok(count)

@@ -88,6 +88,10 @@ fn read(files: &dyn Files, path: &Path) -> Result<Value, String> {
         return Err("it must be a short map, with a key such as `kustomize`".into());
     }
     let source = node.to_old_json().map_err(|error| error.to_string())?;
+    // Passing over these would roll back the images that they set.
+    if source["helm"].as_object().is_some_and(|helm| !helm.is_empty()) {
+        return Err("its `helm` section is not read; move what it sets to spec.helm, and remove it".into());
+    }
     let images = source["kustomize"]["images"].to_string();
     if images.contains('$') || source["kustomize"]["commonLabels"].to_string().contains("ARGOCD_") {
         return Err("Argo CD's build variables have no value here; write the value itself".into());

@@ -177,7 +177,12 @@ fn argocd_source_files_override_the_kustomization_and_are_part_of_the_read_set()
     assert!(names(&fixture.render(spec.clone()).unwrap()).contains(&"own-web-x".into()));
     assert_eq!(images(json!({"path": "app", "buildAs": "Flux"})), json!(["db:9", "example.com/web:1"]));
 
-    for broken in ["kustomize: {images: 5}", "kustomize: {images: ['web:$ARGOCD_APP_REVISION']}", "kustomize: ["] {
+    for broken in [
+        "kustomize: {images: 5}",
+        "kustomize: {images: ['web:$ARGOCD_APP_REVISION']}",
+        "kustomize: [",
+        "helm: {releaseName: a}",
+    ] {
         fixture.repo.write("app/.argocd-source-shop.yaml", broken);
         assert_contains(fixture.render(spec.clone()).unwrap_err(), &["app/.argocd-source-shop.yaml"]);
     }

@@ -1,8 +1,0 @@
-apiVersion: v1
-kind: Service
-metadata:
-  name: web
-spec:
-  selector: {app: web}
-  ports:
-    - {name: http, port: 80, targetPort: http}
