@@ -130,7 +130,7 @@ a: 1 # In line.
 map: # After a key.
   # Above the first.
   "80": 'plain'
-  y: [2.0, 1000000.5, "1:20", "tab\there", "space \nbreak"]
+  y: [2.0, -0.0, "<<", 1000000.5, "1:20", "tab\there", "space \nbreak"]
   z: " indented\nlines\n\n"
   zz: [a]
   # Below the last.
@@ -352,9 +352,13 @@ fn a_changed_dotenv_or_ini_file_is_refused() {
     vault.edit("a.env", |text| format!("B=added\n{text}"));
     vault.assert_refused(&["a.env", "MAC does not match"]);
 
-    vault.encrypt("a.ini", "a = marker-value\n", &[]);
-    vault.edit("a.ini", |text| format!("b = added\n{text}"));
-    assert_contains(vault.generated("a.ini", "a.ini").unwrap_err(), &["a.ini", "MAC does not match"]);
+    let edits: [Edit; 2] =
+        [|text| format!("b = added\r{}", text.replace('\n', "\r")), |text| text.replace("\nmac ", "\nMAC ")];
+    for edit in edits {
+        vault.encrypt("a.ini", "a = marker-value\n", &[]);
+        vault.edit("a.ini", edit);
+        assert_contains(vault.generated("a.ini", "a.ini").unwrap_err(), &["a.ini", "MAC does not match"]);
+    }
 }
 
 #[test]

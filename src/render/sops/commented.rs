@@ -86,6 +86,10 @@ fn lay_out(items: &[Item], is_map: bool) -> Result<(Node, Markup), Error> {
         let (node, mut of_value) = match value {
             Tree::Map(items) => lay_out(items, true)?,
             Tree::List(items) => lay_out(items, false)?,
+            // go-yaml takes this text for a merge key wherever it stands.
+            Tree::Scalar(scalar) if scalar.text == "<<" => {
+                (Scalar::untyped("<<").into(), Markup { properties: "!!merge".into(), ..Markup::default() })
+            }
             Tree::Scalar(scalar) => (scalar.as_go_value().into(), Markup::default()),
         };
         let mut of_key = Markup::default();

@@ -106,13 +106,20 @@ impl Encrypted {
             return Ok(None);
         }
         let text = String::from_utf8_lossy(bytes);
+        let text = if text.contains('\n') { text } else { text.replace('\r', "\n").into() };
         let text = text.trim_start_matches('\u{feff}');
         let flat = |format, document| Some(Self { format, documents: vec![document], nodes: Vec::new() });
-        let is_mac = |line: &str, key: &str| line.strip_prefix(key).is_some_and(|rest| rest.contains(MARKER));
+        let is_mac = |line: &str, key: &str| {
+            line.get(..key.len()).is_some_and(|start| start.eq_ignore_ascii_case(key)) && line.contains(MARKER)
+        };
         if text.lines().any(|line| is_mac(line, "sops_mac=")) {
             return Ok(flat(Format::Dotenv, dotenv::read(text)?));
         }
-        if text.lines().skip_while(|&line| line.trim_end() != "[sops]").any(|line| is_mac(line, "mac")) {
+        if text
+            .lines()
+            .skip_while(|&line| !line.trim_end().eq_ignore_ascii_case("[sops]"))
+            .any(|line| is_mac(line, "mac"))
+        {
             return Ok(flat(Format::Ini, ini::read(text)?));
         }
         let nodes = match yaml::parse(text.as_bytes()) {
@@ -136,6 +143,9 @@ impl Encrypted {
         let mut documents = Vec::new();
         for (position, document) in self.documents.iter_mut().enumerate() {
             documents.push((Metadata::take(document)?, wanted(position), document));
+        }
+        if !documents.iter().any(|(metadata, ..)| metadata.mac.starts_with(MARKER)) {
+            return Err(Error::Changed);
         }
         let mut values = Vec::new();
         for file in documents.chunk_by_mut(|a, b| a.0.mac == b.0.mac) {

@@ -112,7 +112,7 @@ impl Walk<'_> {
         let plain = self.opener.open(&sealed, &self.path)?;
         let opened = match (str::from_utf8(&plain), sealed.kind) {
             (Ok(text), Kind::Bool) => Scalar::plain(text.to_lowercase()),
-            (Ok(text), Kind::Float) if Scalar::plain(text).tag == Tag::Int => Scalar::new(text, Tag::Float),
+            (Ok(text), Kind::Float) if Scalar::plain(text).tag == Tag::Int => Scalar::plain(format!("{text}.0")),
             (Ok(text), Kind::Float | Kind::Literal) => Scalar::plain(text),
             (Ok(text), _) => Scalar::string(text),
             (Err(_), _) => Scalar::new(BASE64_STANDARD.encode(&plain), Tag::Binary),

@@ -102,5 +102,5 @@ fn read(text: &str) -> Option<Node> {
     let mut documents = yaml::parse(text.replace(['\n', '\r'], "").as_bytes()).ok()?;
     let node = documents.pop().unwrap_or_else(|| yaml::Scalar::plain("").into());
     let weight = node.weight();
-    (documents.is_empty() && weight <= MAX_WEIGHT && memory::reserve(8 * weight).is_ok()).then_some(node)
+    (documents.is_empty() && weight <= MAX_WEIGHT && memory::reserve(16 * weight).is_ok()).then_some(node)
 }

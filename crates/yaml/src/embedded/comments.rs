@@ -84,8 +84,9 @@ impl Comments {
             scanned = scanned.max(range.end);
             depth += isize::from(matches!(token, Token::BlockStart { .. } | Token::FlowStart));
             depth -= isize::from(matches!(token, Token::BlockEnd | Token::FlowEnd));
-            // Only what follows the document can be this deep, since that was not checked.
-            if depth.unsigned_abs() > MAX_DEPTH {
+            // Only what follows the document can be this deep, since that was not checked. A refusal of memory
+            // fails the whole build.
+            if depth.unsigned_abs() > MAX_DEPTH || memory::reserve(0).is_err() {
                 break;
             }
             match token {

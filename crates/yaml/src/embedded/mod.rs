@@ -108,6 +108,7 @@ impl Reader<'_> {
 
     /// `Some(None)` at the end of a map or a list. `item` says that a dash precedes the node.
     fn node(&mut self, item: bool) -> Option<Option<(Node, Markup)>> {
+        memory::reserve(0).ok()?;
         let (node, properties, alias) = match self.events.read().ok()?.0 {
             Event::Scalar { text, style, tag, anchor } => {
                 let mut scalar = parse::scalar(std::str::from_utf8(text).ok()?.into(), style, 0);
