@@ -45,23 +45,16 @@ struct Replicas {
     count: Value,
 }
 
-/// The parameters that a spec stands for. Argo CD has one set of labels, which is the first.
-pub fn of_spec(spec: &KustomizationSyncSpec) -> Value {
+/// The parameters that a spec stands for, given the `fields` that Argo CD names as a kustomization does. It has one set
+/// of labels, which is the first.
+pub fn of_spec(spec: &KustomizationSyncSpec, mut fields: Value) -> Value {
     let labels = spec.labels.first().cloned().unwrap_or_default();
-    json!({
-        "namespace": spec.target_namespace,
-        "namePrefix": spec.name_prefix,
-        "nameSuffix": spec.name_suffix,
-        "images": spec.images,
-        "replicas": spec.replicas,
-        "patches": spec.patches,
-        "components": spec.components,
-        "ignoreMissingComponents": spec.ignore_missing_components,
-        "commonLabels": labels.pairs,
-        "labelWithoutSelector": !labels.pairs.is_empty() && !labels.include_selectors,
-        "labelIncludeTemplates": labels.include_templates,
-        "commonAnnotations": spec.annotations,
-    })
+    fields["ignoreMissingComponents"] = json!(spec.ignore_missing_components);
+    fields["labelWithoutSelector"] = json!(!labels.pairs.is_empty() && !labels.include_selectors);
+    fields["labelIncludeTemplates"] = json!(labels.include_templates);
+    fields["commonLabels"] = json!(labels.pairs);
+    fields["commonAnnotations"] = json!(spec.annotations);
+    fields
 }
 
 /// The files in `dir` that override the parameters of the application `name`, weakest first, each with its own name.

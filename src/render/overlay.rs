@@ -40,7 +40,7 @@ impl Overlay {
         }
 
         let (parameters, layer) = if spec.build_as == Some(Tool::ArgoCd) {
-            (argocd::of_spec(spec), json!({"labels": spec.labels.get(1..)}))
+            (argocd::of_spec(spec, fields), json!({"labels": spec.labels.get(1..)}))
         } else {
             fields["labels"] = json!(spec.labels);
             fields["commonAnnotations"] = json!(spec.annotations);
