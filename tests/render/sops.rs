@@ -130,13 +130,14 @@ a: 1 # In line.
 map: # After a key.
   # Above the first.
   "80": 'plain'
-  y: [2.0, -0.0, "<<", 1000000.5, "1:20", "tab\there", "space \nbreak"]
+  y: [2.0, "<<", 1000000.5, "1:20", "tab\there", "space \nbreak"]
   z: " indented\nlines\n\n"
   zz: [a]
   # Below the last.
 list:
 # Above an item.
 - a # After an item.
+- -0.0
 - k: v
   # Above the second key.
   j: |
