@@ -128,6 +128,7 @@ fn a_remote_base_on_a_branch_is_polled() {
 #[test]
 fn a_remote_file_is_read_again_on_request() {
     let (world, server) = (World::new(), WebServer::start());
+    world.controller.args(&["--private-hosts=127.0.0.1"]).restart();
     let kustomization = json!({"resources": [server.put("a.yaml", config_map("a", "one"))]});
     let commit = world.repo.write("kustomization.yaml", kustomization).commit();
     let sync = world.sync(json!({}));
