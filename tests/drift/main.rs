@@ -6,6 +6,7 @@ pub mod support;
 mod additions;
 mod adoption;
 mod autoscalers;
+mod blindness;
 mod edits;
 mod fights;
 mod ignore;

@@ -27,6 +27,7 @@ fn a_namespace_goes_with_our_objects_and_what_kubernetes_made_for_them() {
             .iter()
             .all(|kind| !team.list(kind).is_empty())
     });
+    team.apply(config_map("istio-ca-root-cert", "injected"));
     world.repo.remove("team");
     land(&world, &sync);
     assert!(!is_alive(&world, "Namespace", &team.namespace));

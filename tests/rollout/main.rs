@@ -21,3 +21,4 @@ mod ownership;
 mod preflight;
 mod prune;
 mod steps;
+mod true_health;

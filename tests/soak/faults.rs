@@ -9,9 +9,9 @@ use http::StatusCode;
 use serde_json::{Value, json};
 
 use crate::object::text;
-use crate::proxy::Mishap::{self, Garble, LoseAnswer, Refuse, Stall};
 use crate::replica::{CAN_MOUNT, Damage, Replica};
 use crate::soak::Soak;
+use crate::support::Mishap::{self, Garble, LoseAnswer, Refuse, Stall};
 use crate::support::{SYSTEM_NAMESPACE, eventually, run, tool};
 
 /// A little longer than a poll, so that every controller meets the fault.
@@ -31,16 +31,20 @@ pub enum Fault {
     ApiServerRestart,
     EtcdRestart,
     Compaction,
+    /// One kind cannot be listed or watched.
+    FailingWatch,
     Throttling,
     ServerErrors,
     Timeouts,
     BrokenGit,
     FullCache,
     DamagedCache,
+    /// While builds are reading them.
+    TruncatedPacks,
 }
 
 /// The slow ones are rarer.
-const FREQUENCIES: [(Fault, usize); 15] = [
+const FREQUENCIES: [(Fault, usize); 17] = [
     (Fault::None, 2),
     (Fault::LeaderKilled, 1),
     (Fault::LeaderKilledAndReplaced, 7),
@@ -50,6 +54,8 @@ const FREQUENCIES: [(Fault, usize); 15] = [
     (Fault::ApiServerRestart, 2),
     (Fault::EtcdRestart, 2),
     (Fault::Compaction, 4),
+    (Fault::FailingWatch, 3),
+    (Fault::TruncatedPacks, 3),
     (Fault::Throttling, 3),
     (Fault::ServerErrors, 6),
     (Fault::Timeouts, 5),
@@ -98,6 +104,12 @@ impl Fault {
             Self::ApiServerRestart => restart(soak, "kube-apiserver"),
             Self::EtcdRestart => restart(soak, "etcd"),
             Self::Compaction => compact(soak),
+            Self::FailingWatch => fail_watch(soak),
+            Self::TruncatedPacks => {
+                catch_writing(soak, Soak::STEADY);
+                soak.replicas.iter().for_each(Replica::truncate_packs);
+                soak.churn();
+            }
             Self::Throttling => spoil_requests(soak, &[Refuse(StatusCode::TOO_MANY_REQUESTS)]),
             Self::ServerErrors => spoil_requests(
                 soak,
@@ -113,7 +125,8 @@ impl Fault {
                 soak.git.heal();
             }
             Self::FullCache => {
-                let _ballast: Vec<_> = soak.replicas.iter().map(Replica::fill_cache).collect();
+                let _ballast: Vec<_> =
+                    soak.replicas.iter().filter(|replica| replica.has_small_cache).map(Replica::fill_cache).collect();
                 churn_through_outage(soak);
             }
             Self::DamagedCache => {
@@ -189,6 +202,17 @@ fn spoil_requests(soak: &mut Soak, mishaps: &'static [Mishap]) {
         replica.proxy.trouble(share, mishaps, soak.random.fork());
     }
     churn_through_outage(soak);
+    soak.replicas.iter().for_each(|replica| replica.proxy.heal());
+}
+
+fn fail_watch(soak: &mut Soak) {
+    let plural = soak.random.choice(["configmaps", "deployments", "widgets", "horizontalpodautoscalers"]).unwrap();
+    let code = soak.random.choice([StatusCode::FORBIDDEN, StatusCode::INTERNAL_SERVER_ERROR]).unwrap();
+    soak.note(format!("{plural} get {code}"));
+    soak.replicas.iter().for_each(|replica| replica.proxy.refuse_lists(plural, code));
+    churn_through_outage(soak);
+    eventually("the failing watch to be counted", || soak.steady().metric("kusync_failing_watches", &[]) > Some(0.0));
+    soak.churn();
     soak.replicas.iter().for_each(|replica| replica.proxy.heal());
 }
 

@@ -11,7 +11,6 @@ mod edits;
 mod estate;
 mod faults;
 mod object;
-mod proxy;
 mod replica;
 mod soak;
 mod usage;

@@ -3,13 +3,12 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::ops::Deref;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::proxy::Proxy;
-use crate::support::{Controller, SYSTEM_NAMESPACE, World};
+use crate::support::{Controller, Proxy, World};
 
 /// The size of the filesystem that a replica's cache gets.
 const CACHE_BYTES: usize = 4 << 20;
@@ -36,21 +35,22 @@ pub enum Damage {
 
 pub struct Replica {
     pub name: &'static str,
+    pub has_small_cache: bool,
     pub proxy: Proxy,
     controller: Controller,
 }
 
 impl Replica {
-    pub fn start(world: &World, name: &'static str, args: &[&str]) -> Self {
-        let (controller, proxy) = (world.another_controller(), Proxy::to_api_server(world));
-        let mut identity = world.within(SYSTEM_NAMESPACE).as_account("kusync-controller");
-        identity.server = proxy.url.clone();
-        controller.args(args).env("KUBECONFIG", identity.kubeconfig()).env("HOSTNAME", name);
-        if *CAN_MOUNT {
+    /// A small cache can be filled, but does not outlast the process.
+    pub fn start(world: &World, name: &'static str, args: &[&str], small_cache: bool) -> Self {
+        let controller = world.another_controller();
+        let proxy = Proxy::before(&controller, world);
+        controller.args(args).env("HOSTNAME", name);
+        if *CAN_MOUNT && small_cache {
             controller.launch_with(with_small_filesystem(&controller.cache_dir));
         }
         controller.start();
-        Self { name, proxy, controller }
+        Self { name, has_small_cache: *CAN_MOUNT && small_cache, proxy, controller }
     }
 
     /// Does what a kubelet would, and says whether it had to. The only reason to exit is a lost Lease.
@@ -76,6 +76,14 @@ impl Replica {
         let written = ballast.write_all_at(&vec![1; CACHE_BYTES + 1], 0);
         assert_eq!(written.unwrap_err().kind(), std::io::ErrorKind::StorageFull);
         ballast
+    }
+
+    /// Cuts every pack in half.
+    pub fn truncate_packs(&self) {
+        for path in glob::glob(&format!("{}/**/*.pack", self.cache().display())).unwrap().flatten() {
+            let _ = fs::set_permissions(&path, fs::Permissions::from_mode(0o600));
+            let _ = File::options().write(true).open(&path).and_then(|file| file.set_len(file.metadata()?.len() / 2));
+        }
     }
 
     /// The controller deletes files of its own accord, so any of these steps can find nothing.

@@ -17,12 +17,13 @@ use crate::checks::{Checker, Excuses};
 use crate::edits::Edit;
 use crate::estate::{Estate, NAMESPACES, SYNCS, widget_definition};
 use crate::object::Id;
-use crate::proxy::Proxy;
 use crate::replica::Replica;
-use crate::support::{ClusterOptions, World, eventually};
+use crate::support::{ClusterOptions, Proxy, World, eventually};
 
 pub const SYNC: &str = "KustomizationSync";
 const SHARD: &str = "steady";
+/// The syncs with `wait: true`. Each shard starts with one, and with one without.
+const WAITING: [&str; 2] = [SYNCS[0], SYNCS[1]];
 /// The watch cache keeps a history of its own, so only kinds without one feel a compaction.
 const UNCACHED: &str = "--watch-cache-sizes=configmaps#0,deployments.apps#0,kustomizationsyncs.kusync.dev#0";
 
@@ -62,16 +63,20 @@ impl Soak {
         let head = world.repo.commit();
         let (server, repository) = world.repo.url.rsplit_once('/').unwrap();
         let git = Proxy::to(server);
+        // No volume ever binds here, so a claim counts as healthy.
+        let claims = json!([{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "current": "true"}]);
         for sync in SYNCS {
-            world.sync_named(sync, json!({"source": {"url": format!("{}/{repository}", git.url)}, "path": sync}));
+            let source = json!({"url": format!("{}/{repository}", git.url)});
+            let wait = WAITING.contains(&sync);
+            world.sync_named(sync, json!({"source": source, "path": sync, "wait": wait, "healthChecks": claims}));
         }
         for sync in [SYNCS[0], SYNCS[2]] {
             world.patch(SYNC, sync, json!({"metadata": {"labels": {keys::SHARD: SHARD}}}));
         }
         let replicas = [
-            Replica::start(&world, "first", &["--leader-elect"]),
-            Replica::start(&world, "second", &["--leader-elect"]),
-            Replica::start(&world, SHARD, &["--shard", SHARD]),
+            Replica::start(&world, "first", &["--leader-elect"], false),
+            Replica::start(&world, "second", &["--leader-elect"], false),
+            Replica::start(&world, SHARD, &["--shard", SHARD], true),
         ];
         let (committed, checker) = (estate.ids(), Checker::new(&world));
         let (excuses, journal, tally) = Default::default();

@@ -72,7 +72,10 @@ impl Search<'_> {
             let holds_data = resource.kind != "StatefulSet"
                 || object["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
             let going = !object["metadata"]["deletionTimestamp"].is_null();
-            (holds_data && !ephemeral && !going).then(|| (object_ref(resource, object), owners))
+            let id = object_ref(resource, object);
+            // A list of the whole cluster also shows namespaces whose owners need not be asked about.
+            let in_reach = self.namespaces.contains("") || self.namespaces.contains(id.namespace.as_str());
+            (holds_data && in_reach && !ephemeral && !going).then_some((id, owners))
         };
         let (claims, volumes, sets) = tokio::try_join!(
             self.list("", "PersistentVolumeClaim", Detail::Metadata, keep),

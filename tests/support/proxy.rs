@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
+use std::task::Poll;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -17,9 +18,10 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::runtime::Runtime;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::support::Api;
+use super::{Api, Controller, SYSTEM_NAMESPACE};
 
 const HANG: Duration = Duration::from_millis(800);
 
@@ -44,18 +46,39 @@ pub struct Proxy {
 
 struct Shared {
     upstream: kube::Client,
-    /// The share of requests that fail, how they do, and what decides.
-    trouble: Mutex<Option<(f64, &'static [Mishap], fastrand::Rng)>>,
+    trouble: Mutex<Option<Trouble>>,
     /// Ends every watch, and refuses new ones until it is replaced.
     blackout: Mutex<CancellationToken>,
+    /// Makes the watches that are open pass nothing on, without ending them.
+    silence: Mutex<CancellationToken>,
+    /// A resource that cannot be listed or watched, and the status that says so.
+    unlistable: watch::Sender<Option<(&'static str, StatusCode)>>,
     /// Each open watch holds a clone.
     watches: Arc<()>,
+    requests: AtomicUsize,
     writes: AtomicUsize,
     mishaps: AtomicUsize,
     expiries: AtomicUsize,
 }
 
+struct Trouble {
+    /// The share of requests that fail.
+    share: f64,
+    writes_only: bool,
+    mishaps: &'static [Mishap],
+    random: fastrand::Rng,
+}
+
 impl Proxy {
+    /// Every later start of the controller reaches the API server through the proxy.
+    pub fn before(controller: &Controller, api: &Api) -> Self {
+        let proxy = Self::to_api_server(api);
+        let mut identity = api.within(SYSTEM_NAMESPACE).as_account("kusync-controller");
+        identity.server = proxy.url.clone();
+        controller.env("KUBECONFIG", identity.kubeconfig());
+        proxy
+    }
+
     /// Clients bring their own token.
     pub fn to_api_server(api: &Api) -> Self {
         let file = Kubeconfig::read_from(api.kubeconfig_for(json!({}))).unwrap();
@@ -69,12 +92,16 @@ impl Proxy {
     }
 
     fn start(mut config: kube::Config) -> Self {
-        (config.default_retry, config.proxy_url) = (false, None);
+        config.default_retry = false;
+        config.proxy_url = None;
         RUNTIME.block_on(async {
             let shared = Arc::new(Shared {
                 upstream: config.try_into().unwrap(),
                 trouble: Mutex::default(),
                 blackout: Mutex::default(),
+                silence: Mutex::default(),
+                unlistable: watch::Sender::new(None),
+                requests: 0.into(),
                 watches: Arc::default(),
                 writes: 0.into(),
                 mishaps: 0.into(),
@@ -89,7 +116,21 @@ impl Proxy {
     }
 
     pub fn trouble(&self, share: f64, mishaps: &'static [Mishap], random: fastrand::Rng) {
-        *self.shared.trouble.lock() = Some((share, mishaps, random));
+        *self.shared.trouble.lock() = Some(Trouble { share, writes_only: false, mishaps, random });
+    }
+
+    pub fn trouble_writes(&self, share: f64, mishaps: &'static [Mishap], random: fastrand::Rng) {
+        *self.shared.trouble.lock() = Some(Trouble { share, writes_only: true, mishaps, random });
+    }
+
+    /// Ends the watches on a resource, and refuses to list or watch it across namespaces.
+    pub fn refuse_lists(&self, plural: &'static str, code: StatusCode) {
+        self.shared.unlistable.send_replace(Some((plural, code)));
+    }
+
+    /// As when a firewall forgets its connections. Later watches work.
+    pub fn silence_watches(&self) {
+        std::mem::take(&mut *self.shared.silence.lock()).cancel();
     }
 
     pub fn block_watches(&self) {
@@ -98,6 +139,7 @@ impl Proxy {
 
     pub fn heal(&self) {
         *self.shared.trouble.lock() = None;
+        self.shared.unlistable.send_replace(None);
         let mut blackout = self.shared.blackout.lock();
         if blackout.is_cancelled() {
             *blackout = CancellationToken::new();
@@ -106,6 +148,11 @@ impl Proxy {
 
     pub fn open_watches(&self) -> usize {
         Arc::strong_count(&self.shared.watches) - 1
+    }
+
+    /// Requests other than watches that were passed on.
+    pub fn requests(&self) -> usize {
+        self.shared.requests.load(Relaxed)
     }
 
     /// Requests other than reads and the Lease's.
@@ -124,9 +171,10 @@ impl Proxy {
 }
 
 impl Shared {
-    fn draw(&self) -> Option<Mishap> {
+    fn draw(&self, is_write: bool) -> Option<Mishap> {
         let mut trouble = self.trouble.lock();
-        let (share, mishaps, random) = trouble.as_mut()?;
+        let Trouble { share, mishaps, random, .. } =
+            trouble.as_mut().filter(|trouble| is_write || !trouble.writes_only)?;
         let mishap = random.choice(*mishaps).filter(|_| random.f64() < *share)?;
         self.mishaps.fetch_add(1, Relaxed);
         Some(*mishap)
@@ -144,12 +192,20 @@ async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response 
     let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
     let is_write = request.method() != Method::GET && !request.uri().path().contains("/leases");
     shared.writes.fetch_add(is_write.into(), Relaxed);
-    let (mishap, blackout) = (shared.draw(), shared.blackout.lock().clone());
+    let path = request.uri().path().to_owned();
+    let refusal = move |unlistable: &Option<(&str, StatusCode)>| {
+        let (plural, code) = (*unlistable)?;
+        (path.ends_with(&format!("/{plural}")) && !path.contains("/namespaces/")).then_some(code)
+    };
+    let mishap = refusal(&shared.unlistable.borrow()).map(Mishap::Refuse).or_else(|| shared.draw(is_write));
+    let blackout = shared.blackout.lock().clone();
+    let silence = shared.silence.lock().clone();
     match mishap {
         Some(Mishap::Refuse(code)) => return failure(code),
         _ if is_watch && blackout.is_cancelled() => return failure(StatusCode::SERVICE_UNAVAILABLE),
         _ => {}
     }
+    shared.requests.fetch_add((!is_watch).into(), Relaxed);
     let Some(response) = shared.forward(request).await else { return broken(Bytes::new(), Duration::ZERO) };
     if let Some(Mishap::LoseAnswer(code)) = mishap {
         return failure(code);
@@ -158,7 +214,13 @@ async fn relay(State(shared): State<Arc<Shared>>, request: Request) -> Response 
     head.headers.remove(header::TRANSFER_ENCODING);
     if is_watch {
         let open = shared.watches.clone();
-        let events = body.into_data_stream().take_until(blackout.cancelled_owned()).inspect(move |chunk| {
+        let mut unlistable = shared.unlistable.subscribe();
+        let ended = async move {
+            _ = blackout.run_until_cancelled(unlistable.wait_for(|unlistable| refusal(unlistable).is_some())).await;
+        };
+        let heard = body.into_data_stream().take_until(silence.clone().cancelled_owned());
+        let hush = stream::poll_fn(move |_| if silence.is_cancelled() { Poll::Pending } else { Poll::Ready(None) });
+        let events = heard.chain(hush).take_until(ended).inspect(move |chunk| {
             let _held = &open;
             let expired = chunk.as_ref().is_ok_and(|chunk| memchr::memmem::find(chunk, b"\"code\":410").is_some());
             shared.expiries.fetch_add(expired.into(), Relaxed);
