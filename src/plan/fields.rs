@@ -93,6 +93,15 @@ impl Step {
     }
 }
 
+/// The API server does not store most values of this sort.
+pub(super) fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.values().all(is_blank),
+        Value::Array(items) => items.is_empty(),
+        _ => value.is_null() || *value == "" || *value == false || *value == 0,
+    }
+}
+
 /// The one key field of the built-in kinds that manifests commonly leave out.
 fn known_default(field: &str) -> Option<&'static str> {
     (field == "protocol").then_some("TCP")

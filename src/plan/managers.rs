@@ -283,9 +283,9 @@ impl<'a> Managers<'a> {
 
 /// A validation error counts list items in the merged object, so only the names can be compared.
 fn is_around(path: &FieldPath, invalid_field: &str) -> bool {
-    let mut parent = names_in(invalid_field);
-    parent.pop();
-    parent.len() >= 2 && path.names().starts_with(&parent)
+    let names = names_in(invalid_field);
+    // Directly under `spec` are the fields of many writers, so there it is the field itself.
+    names.get(..names.len().saturating_sub(1).max(2)).is_some_and(|around| path.names().starts_with(around))
 }
 
 fn names_in(invalid_field: &str) -> Vec<&str> {

@@ -187,3 +187,42 @@ fn the_advice_for_a_kind_that_admin_does_not_cover_works_as_given() {
     run(world.command("/bin/sh").env("PATH", root().join(".tools/bin")).args(["-c", command]));
     sync.wait_applied(&commit);
 }
+
+#[test]
+fn another_writers_field_gives_way_if_the_server_names_it_and_is_never_a_reason_to_recreate() {
+    let world = World::new();
+    let budget = |spec| object("policy/v1", "PodDisruptionBudget", "budget").with(json!({"spec": spec})).recreatable();
+    let balanced = service("web", &[80]).with(json!({"spec": {"type": "LoadBalancer"}}));
+    let sync = start(&world, json!({}), [balanced, budget(json!({}))]);
+    world.patch_as("a-firewall", "Service", "web", json!({"spec": {"loadBalancerSourceRanges": ["10.0.0.0/8"]}}));
+    world.patch_as("an-operator", "PodDisruptionBudget", "budget", json!({"spec": {"minAvailable": 1}}));
+    let original = uid(&world, "PodDisruptionBudget", "budget");
+    write(&world, ".", [service("web", &[80])]);
+    land(&world, &sync);
+    assert_eq!(world.field("Service", "web", "/spec/type"), "ClusterIP");
+
+    write(&world, ".", [budget(json!({"maxUnavailable": 1}))]);
+    push(&world, &sync);
+    wait_for_message(&sync, "Ready", "minAvailable");
+    assert_eq!(uid(&world, "PodDisruptionBudget", "budget"), original);
+}
+
+#[test]
+fn a_null_that_we_once_applied_and_that_was_filled_in_for_good_is_no_drift() {
+    let world = World::new();
+    let _default_class = Admission::start(&world, &["persistentvolumeclaims"], |review| {
+        if review.operation == "CREATE" {
+            review.object["spec"]["storageClassName"] = "standard".into();
+        }
+        Ok(())
+    });
+    let mut data = claim("data");
+    data["spec"]["storageClassName"] = Value::Null;
+    let sync = start(&world, json!({}), [data]);
+    let ours = "/metadata/managedFields/0/fieldsV1/f:spec/f:storageClassName";
+    world.patch("PersistentVolumeClaim", "data", json!([{"op": "add", "path": ours, "value": {}}]));
+    let mark = world.mark();
+    sync.reconcile();
+    assert_eq!(sync.condition("Drifted")["status"], "False");
+    assert!(world.member_writes_since(mark).is_empty());
+}

@@ -47,6 +47,11 @@ impl Writer {
             Err(error) => return Err(error.into()),
         };
         let mut differences = plan::differences(&body, &live, applied.as_ref());
+        if refusal.is_some() {
+            // We may be on record for a field that git leaves null, and that was filled in for good on creation.
+            let stated = task.wanted.manifest.object();
+            differences.retain(|found| found.path.get(&stated) != Some(&Value::Null));
+        }
         self.excuse_creation(task, &body, &live, &mut differences).await;
         let mut additions = self.removals(task, &live, true).await;
         additions.retain(|path| differences.iter().all(|known| known.path != *path));

@@ -1,7 +1,7 @@
 //! Writes an object whole, as `kubectl create` and `replace` do, and then records its fields as applied by us.
 //!
 //! This takes two writes, so it is kept for what a server-side apply gets wrong: a stale default, a repeated key in a
-//! list, a null in a custom kind, and managed fields in a version that a CRD has dropped.
+//! list, an emptied map, a null in a custom kind, and managed fields in a version that a CRD has dropped.
 
 use serde_json::{Value, json};
 
@@ -96,6 +96,12 @@ impl Writer {
         };
         // The warnings would be about objects that are never written.
         with_warnings(find).await.0.unwrap_or_default()
+    }
+
+    /// Whether `kubectl replace` would make the change, dropping what others have set.
+    pub(super) async fn could_replace_in_place(&self, task: &Task, live: &Value) -> bool {
+        let body = task.wanted.manifest.body(&task.wanted.id, &self.owner);
+        with_warnings(self.try_out(task, &body, &Trial::Over(live))).await.0.is_some()
     }
 
     async fn try_out(&self, task: &Task, manifest: &Value, trial: &Trial<'_>) -> Option<Value> {

@@ -27,13 +27,15 @@ impl Writer {
         if let Some(after) = self.write_another_way(task, &mut refusal, mode).await? {
             return Ok(Outcome::Updated(after));
         }
-        let Refusal { live, error, .. } = refusal;
+        let Refusal { live, error, stale, .. } = refusal;
         let protected = self.is_protected(task, &live);
         let may_replace = !protected && (task.wanted.manifest.recreate || task.wanted.job_spec.is_some());
         if !self.is_against_the_change(task, &error).await {
             return Err(error.into());
         }
         match self.validate_alone(task, &task.wanted.id.namespace, Some(&live)).await {
+            // A field that is ignored or someone else's is in the way, which is no reason to delete the object.
+            Ok(()) if stale.defaults.is_empty() && self.could_replace_in_place(task, &live).await => Err(error.into()),
             Ok(()) if may_replace => self.replace(task, &live, mode).await.map(Outcome::Replaced),
             Ok(()) => Err(Problem::Immutable { error, protected }),
             Err(Problem::Refused(alone)) if !may_replace && !alone.is_invalid() => Err(error.into()),

@@ -179,7 +179,8 @@ impl Writer {
         let mut live = before.clone();
         let is_new_manifest = task.row.manifest != task.wanted.hash;
         let stale = if is_new_manifest { self.stale_defaults(task, &live, &take).await } else { Stale::default() };
-        let result = match stale.defaults.is_empty() {
+        let is_emptied = is_new_manifest && Managers::of(&live).is_emptied_by(&self.body(task, &live));
+        let result = match stale.defaults.is_empty() && !is_emptied {
             true => self.apply(task, &mut live, &take, mode).await,
             false => self.overwrite(task, &live, &self.merged(task, &live, &take, &stale), mode).await,
         };

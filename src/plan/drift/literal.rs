@@ -6,7 +6,7 @@
 use serde_json::Value;
 
 use super::Difference;
-use crate::plan::fields::Step;
+use crate::plan::fields::{Step, is_blank};
 use crate::plan::{FieldPath, Managers};
 
 pub fn compare(body: &Value, live: &Value) -> Vec<Difference> {
@@ -48,14 +48,5 @@ fn walk(managers: &Managers, path: FieldPath, stated: &Value, live: Option<&Valu
     for (step, stated) in children {
         let live = live.and_then(|live| step.get(live));
         walk(managers, path.child(step), stated, live, found);
-    }
-}
-
-/// The API server does not store most values of this sort.
-fn is_blank(value: &Value) -> bool {
-    match value {
-        Value::Object(fields) => fields.values().all(is_blank),
-        Value::Array(items) => items.is_empty(),
-        _ => value.is_null() || *value == "" || *value == false || *value == 0,
     }
 }

@@ -3,16 +3,16 @@
 //! The API server derives some values from others: `imagePullPolicy` from the tag, `policyTypes` from the rules,
 //! `serviceAccount` from `serviceAccountName`. Nobody owns them, so an apply leaves them as the earlier manifest had them.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Managers, Stale};
-use crate::plan::fields::Step;
+use crate::plan::fields::{Step, is_blank};
 use crate::plan::manifest::is_built_in;
 use crate::plan::{FieldPath, FieldSet, Ignored};
 
 /// Nothing outside these fields is derived from what is in them. They are what most commits change.
-const SELF_CONTAINED: [&str; 8] =
-    ["annotations", "args", "command", "env", "envFrom", "replicas", "resources", "volumes"];
+const SELF_CONTAINED: [&str; 9] =
+    ["annotations", "args", "command", "data", "env", "envFrom", "replicas", "resources", "volumes"];
 /// What a Service is given, and keeps for life.
 const ALLOCATED: [&str; 4] = ["clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort"];
 /// What a Service keeps even if an apply drops it.
@@ -24,6 +24,8 @@ pub struct Defaults<'a> {
     /// What we or others asked for.
     chosen: FieldSet,
     paths: Vec<FieldPath>,
+    /// What nobody seems to own may be ours, under the name that it has in another API version.
+    is_renamed: bool,
 }
 
 impl<'a> Defaults<'a> {
@@ -33,7 +35,11 @@ impl<'a> Defaults<'a> {
         let dropped = managers.ours.0.iter().filter(|path| path.get(body).is_none());
         let mut dropped = dropped.filter(|path| path.get(live).is_some());
         let root = FieldPath::default();
-        if !dropped.any(|path| !is_inert(path, live)) && !changes_a_source(managers, &root, body, Some(live)) {
+        let is_renamed = is_renamed(managers);
+        if !is_renamed
+            && !dropped.any(|path| !is_inert(path, live))
+            && !changes_a_source(managers, &root, body, Some(live))
+        {
             return None;
         }
         // An update owns the defaults too. One that shares a field with us deployed the object before we did.
@@ -42,14 +48,14 @@ impl<'a> Defaults<'a> {
         let choosers =
             others.filter(|entry| entry.raw["operation"] == "Apply" || !entry.fields.0.iter().any(is_shared));
         let chosen = choosers.flat_map(|entry| &entry.fields.0).chain(&managers.ours.0).cloned().collect();
-        let mut defaults = Self { live, chosen: FieldSet(chosen), paths: Vec::new() };
+        let mut defaults = Self { live, chosen: FieldSet(chosen), paths: Vec::new(), is_renamed };
         defaults.collect(root, body, live);
         if is_service(live) {
             let is_chosen_by_another =
                 |path: &FieldPath| managers.others.iter().any(|entry| entry.fields.0.contains(path));
             let dropped = KEPT_BY_A_SERVICE.iter().map(|field| FieldPath::of(&["spec", field]));
             defaults.paths.extend(dropped.filter(|path| {
-                managers.ours.0.contains(path) && path.get(body).is_none() && !is_chosen_by_another(path)
+                managers.ours.0.contains(path) && path.get(body).is_none_or(is_blank) && !is_chosen_by_another(path)
             }));
         }
         defaults.paths.retain(|path| !is_allocated(path, live) && !managers.stays(path) && !ignored.covers(path, live));
@@ -63,6 +69,9 @@ impl<'a> Defaults<'a> {
                     let path = path.child(Step::Field(name.clone()));
                     match stated.get(name).filter(|stated| !stated.is_null()) {
                         Some(stated) => self.collect(path, stated, live),
+                        None if path.0.len() == 1 && self.chosen.has_below(&path) => {
+                            self.collect(path, &Value::Object(Map::new()), live);
+                        }
                         None if self.chosen.has_at_or_below(&path) => {}
                         None => self.paths.push(path),
                     }
@@ -104,19 +113,27 @@ impl<'a> Defaults<'a> {
         let shape = Managers::of(fresh);
         // An apply replaces a list without keys as a whole.
         let outlasts_apply =
-            |path: &FieldPath| path.get(body).is_none_or(Value::is_null) || shape.everyones().has_below(path);
+            |path: &FieldPath| path.get(body).is_none_or(is_blank) || shape.everyones().has_below(path);
         self.paths.retain(|path| path.get(fresh) != path.get(self.live) && outlasts_apply(path));
         !self.paths.is_empty()
     }
 
     /// Those that an object made afresh from the earlier manifest has. The others were allocated or injected.
     pub fn stale(mut self, earlier: &Value, fresh: Value) -> Stale {
-        self.paths.retain(|path| path.get(earlier) == path.get(self.live));
+        // Nobody is ever recorded for an empty list with keys.
+        let is_empty_list = |path: &FieldPath| path.get(self.live).and_then(Value::as_array).is_some_and(Vec::is_empty);
+        self.paths.retain(|path| self.is_renamed || is_empty_list(path) || path.get(earlier) == path.get(self.live));
         // Such a Service must be replaced, and the API server crashes on an update with a family more than it has addresses.
         let turns_headless = fresh["spec"]["clusterIP"] == "None" && self.live["spec"]["clusterIP"] != "None";
         let fresh = (is_service(self.live) && !turns_headless).then_some(fresh);
         Stale { defaults: self.paths, fresh, refused: Vec::new() }
     }
+}
+
+/// An autoscaler's CPU target is a metric in `v2`, and an apply that changes the version can leave it there.
+fn is_renamed(managers: &Managers) -> bool {
+    let target = FieldPath::of(&["spec", "targetCPUUtilizationPercentage"]);
+    managers.live["apiVersion"] == "autoscaling/v2" && managers.ours.0.contains(&target)
 }
 
 /// An update of a Service keeps what it leaves out, so the new default must be spelt out.
@@ -165,7 +182,8 @@ fn changes_a_source(managers: &Managers, path: &FieldPath, stated: &Value, live:
         (Value::String(new), Some(Value::String(old))) if path.names().last() == Some(&"image") => {
             is_latest(new) != is_latest(old)
         }
-        (Value::Array(items), None) => !items.is_empty(),
+        // We have applied it before, and the API server does not store it.
+        (_, None) => !(is_blank(stated) && managers.ours.has_at_or_below(path)),
         _ => true,
     }
 }

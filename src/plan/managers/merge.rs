@@ -27,6 +27,13 @@ impl Managers<'_> {
         Merge { managers: self, others, stale }.stated(&FieldPath::default(), body, Some(self.live))
     }
 
+    /// Whether `body` empties or nulls a map or list in which we own something. An apply would remove it, or make it null.
+    pub fn is_emptied_by(&self, body: &Value) -> bool {
+        let is_emptied = |path: &FieldPath| !path.is_in_metadata() && path.get(body).is_some_and(is_empty);
+        let dropped = self.ours.0.iter().filter(|path| path.get(body).is_none() && path.get(self.live).is_some());
+        dropped.flat_map(FieldPath::prefixes).any(|above| is_emptied(&above))
+    }
+
     /// The `managedFields` that an apply of `body` would have left, for an object that we wrote by an update.
     pub fn after_apply(&self, body: &Value) -> Vec<Value> {
         let mut ours = BTreeSet::new();
@@ -73,6 +80,16 @@ struct Merge<'a> {
 
 impl Merge<'_> {
     fn stated(&self, path: &FieldPath, stated: &Value, live: Option<&Value>) -> Value {
+        if let Some(fresh) = self.stale.fresh.as_ref().filter(|_| self.stale.defaults.contains(path)) {
+            return path.get(fresh).cloned().unwrap_or_default();
+        }
+        if is_empty(stated)
+            && !path.is_in_metadata()
+            && self.managers.ours.has_below(path)
+            && !self.others.has_below(path)
+        {
+            return stated.clone();
+        }
         match (stated, live, self.managers.everyones().first_step_after(path)) {
             (Value::Object(stated), Some(Value::Object(live)), _) if !self.managers.is_atom(path) => {
                 self.fields(path, stated, live).into()
@@ -104,8 +121,7 @@ impl Merge<'_> {
             (Value::Array(items), Some(like)) => self.items(path, like, &[], items).into(),
             _ => return Some(live.clone()),
         };
-        let is_empty = rest.as_object().is_some_and(Map::is_empty) || rest.as_array().is_some_and(Vec::is_empty);
-        (!is_empty).then_some(rest)
+        (!is_empty(&rest)).then_some(rest)
     }
 
     fn fields(&self, path: &FieldPath, stated: &Map<String, Value>, live: &Map<String, Value>) -> Map<String, Value> {
@@ -138,6 +154,10 @@ impl Merge<'_> {
         merged.extend(rest.into_iter().flatten().filter_map(|(step, item)| self.unstated(&path.child(step), item)));
         merged
     }
+}
+
+fn is_empty(value: &Value) -> bool {
+    value.is_null() || value.as_object().is_some_and(Map::is_empty) || value.as_array().is_some_and(Vec::is_empty)
 }
 
 /// The API versions, other than the object's own, in which its `managedFields` are recorded.

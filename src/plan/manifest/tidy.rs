@@ -14,14 +14,9 @@ pub fn is_built_in(group: &str) -> bool {
 /// A null stands for an absent field, as it does to `kubectl apply`. In the content of a custom kind it can be a value,
 /// so there the API server decides.
 pub fn tidy(object: &mut Value, id: &ObjectRef) {
-    let is_built_in = is_built_in(&id.group);
-    for (name, value) in object.as_object_mut().into_iter().flatten() {
-        // A key without a value is how YAML writes an empty setting.
-        let is_data = id.is("", "ConfigMap") && matches!(name.as_str(), "data" | "binaryData");
-        if name == "metadata" || (is_built_in && !is_data && !id.is_definition()) {
-            tidy_value(value);
-        }
-    }
+    // In a ConfigMap, a key without a value is how YAML writes an empty setting. A CRD holds values of its own kind.
+    let keeps_nulls = !is_built_in(&id.group) || id.is("", "ConfigMap") || id.is_definition();
+    tidy_value(if keeps_nulls { &mut object["metadata"] } else { object });
 }
 
 fn tidy_value(value: &mut Value) {
