@@ -285,7 +285,10 @@ impl<'a> Managers<'a> {
 fn is_around(path: &FieldPath, invalid_field: &str) -> bool {
     let names = names_in(invalid_field);
     // Directly under `spec` are the fields of many writers, so there it is the field itself.
-    names.get(..names.len().saturating_sub(1).max(2)).is_some_and(|around| path.names().starts_with(around))
+    let Some(around) = names.get(..names.len().saturating_sub(1).max(2)) else { return false };
+    // Validation spells some fields as Go does, with a capital.
+    let own = path.names();
+    own.len() >= around.len() && own.iter().zip(around).all(|(own, invalid)| own.eq_ignore_ascii_case(invalid))
 }
 
 fn names_in(invalid_field: &str) -> Vec<&str> {
