@@ -3,6 +3,7 @@
 //! Data flows one way: [`source`] → [`render`] → [`plan`] → [`cluster`], driven by [`controller`].
 
 pub mod api;
+mod backoff;
 pub mod cli;
 pub mod cluster;
 pub mod controller;

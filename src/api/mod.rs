@@ -21,5 +21,5 @@ pub use spec::{
 };
 pub use status::{
     AppliedRevision, ConditionType, DriftedField, DriftedObject, HeldObject, KustomizationSyncStatus, ObjectCounts,
-    Reason, UnhealthyObject, commit_of, short_revision,
+    Reason, UnhealthyObject, now,
 };

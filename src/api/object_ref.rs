@@ -30,6 +30,10 @@ impl ObjectRef {
         Self::new("kusync.dev", "KustomizationSync", namespace, name)
     }
 
+    pub fn without_namespace(&self) -> Self {
+        Self::new(&self.group, &self.kind, "", &self.name)
+    }
+
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.kind == kind && self.group == group
     }

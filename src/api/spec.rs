@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration as StdDuration;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSON};
 use kube::core::Duration;
 use kube::{CustomResource, CustomResourceExt, KubeSchema, ResourceExt};
 use schemars::JsonSchema;
@@ -195,6 +195,22 @@ impl KustomizationSync {
         self.metadata.namespace.as_deref().unwrap_or("")
     }
 
+    pub fn uid(&self) -> &str {
+        self.metadata.uid.as_deref().unwrap_or("")
+    }
+
+    pub fn shard(&self) -> Option<&str> {
+        self.label(keys::SHARD)
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.metadata.labels.as_ref()?.get(key).map(String::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
     /// The ServiceAccount as which everything is read and written on its behalf.
     pub fn account(&self) -> ObjectRef {
         ObjectRef::new("", "ServiceAccount", self.home_namespace(), &self.spec.service_account_name)
@@ -292,5 +308,11 @@ pub struct Dependency {
 pub fn crd() -> CustomResourceDefinition {
     let mut crd = KustomizationSync::crd();
     crd.labels_mut().insert(keys::APPLYSET_PARENT_TYPE.into(), "true".into());
+    // Without a status, kstatus and the tools built on it would take a new sync for ready.
+    let schemas =
+        crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
+    for status in schemas.filter_map(|schema| schema.properties.as_mut()?.get_mut("status")) {
+        status.default = Some(JSON(serde_json::json!({"observedGeneration": -1})));
+    }
     crd
 }

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{KustomizationSync, ObjectRef};
+use super::{KustomizationSync, ObjectRef, Revision};
 
 /// What the controller last saw and did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,16 +15,19 @@ pub struct KustomizationSyncStatus {
     pub observed_generation: Option<i64>,
     /// The last revision that was applied in full, as `main@sha1:<commit>`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_applied_revision: Option<String>,
+    pub last_applied_revision: Option<Revision>,
     /// The last revision that was fetched.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub last_attempted_revision: Option<String>,
+    pub last_attempted_revision: Option<Revision>,
     /// `lastAppliedRevision` with a short commit id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub short_revision: Option<String>,
     /// The value of `kusync.dev/reconcile-at` that this status answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile_at: Option<String>,
+    /// The shard of the controller that last handled the sync.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<String>,
     /// `Ready`, `Synced`, `Healthy`, `Drifted`, `PruneHeld`, `Reconciling` and `Stalled`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
@@ -38,6 +41,9 @@ pub struct KustomizationSyncStatus {
     /// The drift that was corrected most recently, newest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub last_corrected_drift: Vec<DriftedObject>,
+    /// Members that are marked as not to be corrected, so they may differ from git.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exempt: Vec<ObjectRef>,
     /// Members that have not rolled out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unhealthy: Vec<UnhealthyObject>,
@@ -63,6 +69,9 @@ pub struct ObjectCounts {
     pub unhealthy: i32,
     /// Objects that await approval to be deleted.
     pub held: i32,
+    /// Members that are not corrected.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub exempt: i32,
 }
 
 /// A member that differs, or differed, from git.
@@ -123,7 +132,7 @@ pub struct HeldObject {
 #[serde(rename_all = "camelCase")]
 pub struct AppliedRevision {
     /// The revision, as `main@sha1:<commit>`.
-    pub revision: String,
+    pub revision: Revision,
     /// When it was applied.
     pub applied_at: Time,
 }
@@ -163,6 +172,9 @@ pub enum Reason {
     Unhealthy,
     HealthTimeout,
     NoDrift,
+    NotWatched,
+    NoController,
+    ApiWarning,
     DriftDetected,
     DriftCorrected,
     DriftFight,
@@ -181,6 +193,21 @@ impl KustomizationSyncStatus {
 }
 
 impl KustomizationSync {
+    /// The last revision that was applied in full.
+    pub fn applied_revision(&self) -> Option<&Revision> {
+        self.status.as_ref()?.last_applied_revision.as_ref()
+    }
+
+    /// The last revision that was fetched.
+    pub fn attempted_revision(&self) -> Option<&Revision> {
+        self.status.as_ref()?.last_attempted_revision.as_ref()
+    }
+
+    /// Whether a controller has ever written the status.
+    pub fn has_status(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| !status.conditions.is_empty())
+    }
+
     /// The condition of this type, whichever generation it describes.
     pub fn condition(&self, kind: ConditionType) -> Option<&Condition> {
         self.status.as_ref()?.condition(kind)
@@ -194,15 +221,11 @@ impl KustomizationSync {
     }
 }
 
-/// The commit id in `main@sha1:<commit>`.
-pub fn commit_of(revision: &str) -> &str {
-    revision.rsplit_once(':').map_or(revision, |(_, commit)| commit)
+/// The time, to the second, as the API server stores it.
+pub fn now() -> Time {
+    Time(jiff::Timestamp::from_second(jiff::Timestamp::now().as_second()).unwrap_or_default())
 }
 
-/// `main@sha1:<commit>` as `main@<first 7 digits>`.
-pub fn short_revision(revision: &str) -> String {
-    match revision.rsplit_once("sha1:").or_else(|| revision.rsplit_once("sha256:")) {
-        Some((name, commit)) => format!("{name}{}", commit.get(..7).unwrap_or(commit)),
-        None => revision.into(),
-    }
+fn is_zero(count: &i32) -> bool {
+    *count == 0
 }

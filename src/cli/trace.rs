@@ -11,7 +11,7 @@ use super::output::Format;
 use super::page::{Cell, Page};
 use super::term::{self, ACCENT, FAINT};
 use super::{Context, Error, Result, status};
-use crate::api::{KustomizationSync, ObjectRef, commit_of, keys};
+use crate::api::{KustomizationSync, ObjectRef, Revision, keys};
 use crate::cluster::{Api, Catalog, Resource, object_ref};
 use crate::inspect::diff::{From, render_source};
 use crate::plan::has_our_entry;
@@ -51,7 +51,7 @@ struct Trace {
     sync: ObjectRef,
     url: String,
     path: String,
-    revision: Option<String>,
+    revision: Option<Revision>,
     file: Option<String>,
     patches: Vec<String>,
 }
@@ -186,12 +186,12 @@ async fn origin(
     local: &Local,
     api: &Api,
     sync: &KustomizationSync,
-    revision: &str,
+    revision: &Revision,
     member: &ObjectRef,
 ) -> Result<Origin> {
     let mut quick = sync.clone();
     quick.spec.timeout = FETCH_LIMIT.into();
-    let from = From::Commit(commit_of(revision).into());
+    let from = From::Revision(revision.clone());
     let (sources, _mirrors) = local_sources()?;
     let (_, render) = render_source(api, quick, from, sources, local.helm()).await?;
     let name = format!("\"name\":{}", Value::from(member.name.as_str()));
@@ -219,7 +219,7 @@ fn cluster_rows(trace: &Trace, sync: &KustomizationSync) -> Vec<Vec<Cell>> {
         row("Sync", format!("{}/{}", trace.sync.namespace, trace.sync.name).into()),
         row("State", status::ready(sync)),
         row("Repository", trace.url.as_str().into()),
-        row("Revision", trace.revision.as_deref().unwrap_or("nothing applied yet").into()),
+        row("Revision", trace.revision.as_ref().map_or("nothing applied yet", Revision::as_str).into()),
         row("Path", trace.path.as_str().into()),
     ]);
     rows

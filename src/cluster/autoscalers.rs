@@ -25,6 +25,7 @@ struct Targets {
     counts: HashMap<Workload, usize>,
     /// During a list: the HPAs that were known before it and have not been listed yet.
     unconfirmed: HashSet<String>,
+    has_listed: bool,
 }
 
 impl Autoscalers {
@@ -44,18 +45,23 @@ impl Autoscalers {
     }
 
     /// Waits until the first list has arrived or failed.
-    pub async fn listed(&self) {
+    pub async fn tried(&self) {
         self.task.tried().await;
     }
 
-    /// Unless it is live, [`Self::targets`] may overlook an autoscaler. Every member watch announces a change of it.
+    /// Unless it is live, [`Self::may_target`] may overlook an autoscaler. Every member watch announces a change of it.
     pub fn sight(&self) -> Sight {
         self.task.sight()
     }
 
-    pub fn targets(&self, id: &ObjectRef) -> bool {
+    pub fn has_listed(&self) -> bool {
+        self.targets.lock().has_listed
+    }
+
+    /// Whether an autoscaler targets the object. As long as none could be listed, any may.
+    pub fn may_target(&self, id: &ObjectRef) -> bool {
         let targets = self.targets.lock();
-        !targets.counts.is_empty() && targets.counts.contains_key(&Workload::of(id))
+        !targets.has_listed || (!targets.counts.is_empty() && targets.counts.contains_key(&Workload::of(id)))
     }
 }
 
@@ -71,6 +77,7 @@ impl Targets {
             Event::InitApply(object) | Event::Apply(object) => self.set(uid(&object), Workload::scaled_by(&object, "")),
             Event::Delete(object) => self.set(uid(&object), None),
             Event::InitDone => {
+                self.has_listed = true;
                 std::mem::take(&mut self.unconfirmed).into_iter().flat_map(|uid| self.set(uid, None)).collect()
             }
         }

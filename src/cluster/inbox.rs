@@ -44,6 +44,11 @@ impl Inbox {
         (self.wake)();
     }
 
+    /// Tells of a change to an object that no watch of the cluster reports to this inbox.
+    pub fn signal(&self, id: ObjectRef) {
+        self.post(|notices| _ = notices.signalled.insert(id));
+    }
+
     pub fn take(&self) -> Notices {
         std::mem::take(&mut self.notices.lock())
     }

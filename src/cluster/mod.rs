@@ -1,7 +1,6 @@
 //! The API server: discovery, requests and watches. Nothing here knows what a sync is.
 
 mod autoscalers;
-mod backoff;
 mod client;
 mod connection;
 mod discovery;
@@ -22,8 +21,8 @@ mod signals;
 mod warnings;
 mod watch;
 
+use crate::backoff::Backoff;
 pub use autoscalers::Autoscalers;
-pub use backoff::Backoff;
 pub use client::{Api, Detail, Effect};
 pub use connection::{Connection, Observer};
 pub use discovery::{Catalog, Discovery, Lookup, Resource};

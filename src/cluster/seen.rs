@@ -45,6 +45,8 @@ pub struct Seen {
     /// Changes with every write except to the status.
     pub fingerprint: Digest,
     pub has_our_entry: bool,
+    /// It is marked as not to be corrected.
+    pub ignores_drift: bool,
     pub health: Health,
     /// The object itself, kept only for a kind with a CEL health check.
     pub body: Option<Box<str>>,
@@ -60,6 +62,7 @@ impl Seen {
             owner: digest(&metadata["labels"][keys::PART_OF]),
             fingerprint: fingerprint(resource, object),
             has_our_entry: has_our_entry(object),
+            ignores_drift: crate::plan::ignores_drift(object),
             health: if resource.has_health() {
                 health(&resource.group, &resource.kind, object)
             } else {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio::sync::OnceCell;
 
+use super::nudge::request_fetch;
 use super::services::Services;
 use super::source::read_data;
-use crate::api::{KustomizationSync, ObjectRef, VariableKind, keys};
-use crate::cluster::{Api, Effect, Lane, Resource};
+use crate::api::{ObjectRef, VariableKind};
+use crate::cluster::Lane;
 use crate::server::webhook::Hooks;
 
 /// How long a token is remembered. Anyone can call the endpoint, and must not be able to load the API server with it.
@@ -37,7 +37,7 @@ impl Receiver {
 impl Hooks for Receiver {
     async fn token(&self, namespace: &str, name: &str) -> Option<Vec<u8>> {
         let id = ObjectRef::sync(namespace, name);
-        let sync = self.services.sync(&id)?;
+        let sync = self.services.syncs.stored(&id)?;
         let secret = &sync.spec.source.webhook.as_ref()?.secret_ref.name;
         let token = {
             let mut tokens = self.tokens.lock();
@@ -45,7 +45,7 @@ impl Hooks for Receiver {
             tokens.entry(id).or_insert_with(|| (Instant::now(), Token::default())).1.clone()
         };
         let read = async || {
-            let api = self.services.acting_for(&sync).in_lane(Lane::Urgent);
+            let api = self.services.home_api(&sync).in_lane(Lane::Urgent);
             let data = read_data(&api, &sync, VariableKind::Secret, secret).await.ok().flatten();
             let token = data.and_then(|mut data| data.remove("token"));
             if token.is_none() {
@@ -63,7 +63,7 @@ impl Hooks for Receiver {
 
     fn trigger(&self, namespace: &str, name: &str) {
         let (id, triggered, api) =
-            (ObjectRef::sync(namespace, name), self.triggered.clone(), self.services.api.in_lane(Lane::Urgent));
+            (ObjectRef::sync(namespace, name), self.triggered.clone(), self.services.home.api.in_lane(Lane::Urgent));
         let (running, again) = &mut *self.triggered.lock();
         if !running.insert(id.clone()) {
             again.insert(id);
@@ -80,15 +80,5 @@ impl Hooks for Receiver {
                 }
             }
         });
-    }
-}
-
-/// Asks whichever process handles a sync to fetch now. If this fails, the next poll does the same.
-pub async fn request_fetch(api: &Api, id: &ObjectRef) {
-    let patch = json!({"metadata": {"annotations": {keys::FETCH_AT: jiff::Timestamp::now()}}});
-    if let Err(error) =
-        api.patch(&Resource::of::<KustomizationSync>(), id, &patch, keys::PARENT_MANAGER, Effect::Write).await
-    {
-        tracing::warn!(sync = %id, %error, "cannot ask for a fetch");
     }
 }

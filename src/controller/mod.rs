@@ -1,16 +1,22 @@
-//! The reconcile loop.
+//! The controller: what connects our resources to sources and to the [`engine`](crate::engine).
 //!
-//! Watches, polls and timers wake a sync; a pass then does whatever is due and returns. It never waits for git, a
-//! build or a rollout, so a stuck one occupies nothing and new work pre-empts it.
+//! Watches, polls, timers and finished requests wake a sync. A step then takes in what has happened, starts what is due
+//! and returns. It never waits, so nothing that is slow holds up anything else.
 
 mod hooks;
 mod leader;
-pub(crate) mod ledgers;
-pub(crate) mod reconcile;
-mod run;
+mod ledgers;
+pub(crate) mod moves;
+mod nudge;
+mod process;
+mod queue;
+mod reconciler;
+mod runtime;
+pub(crate) mod scope;
 pub(crate) mod services;
 pub(crate) mod source;
-mod status;
-mod syncs;
+mod sync;
+pub(crate) mod syncs;
+mod unhandled;
 
-pub use run::{Settings, run};
+pub use process::{Settings, run};

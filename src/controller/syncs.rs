@@ -1,100 +1,200 @@
-//! The watch on syncs, and the queue of those that have something to do.
+//! The syncs of every shard, as the process knows them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use futures::channel::mpsc;
-use futures::{Stream, StreamExt};
-use kube::core::DeserializeGuard;
-use kube::runtime::reflector::ObjectRef as StoreKey;
+use kube::core::ObjectMeta;
 use kube::runtime::reflector::store::Writer;
-use kube::runtime::watcher::{self, Event};
+use kube::runtime::reflector::{ObjectRef as StoreKey, Store};
+use kube::runtime::watcher::Event;
 use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::services::{id_of, store_key};
-use crate::api::{KustomizationSync, ObjectRef};
-use crate::cluster::{Inbox, with_backoff};
-
-pub type Wakeups = mpsc::UnboundedReceiver<StoreKey<KustomizationSync>>;
+use crate::api::{KustomizationSync, KustomizationSyncSpec, ObjectRef, Source, keys};
+use crate::cluster::Inbox;
 
 pub struct Syncs {
-    queue: mpsc::UnboundedSender<StoreKey<KustomizationSync>>,
-    /// Who is woken, once, by the next change of a sync.
-    waiting: Mutex<HashMap<ObjectRef, Vec<Arc<Inbox>>>>,
+    pub store: Store<KustomizationSync>,
+    /// Syncs with a status that their controller, this process, has not stored yet.
+    ahead: Mutex<HashMap<ObjectRef, Arc<KustomizationSync>>>,
+    /// Syncs that could not be decoded, each with the reason. The store has a stand-in for each.
+    undecodable: Mutex<HashMap<ObjectRef, String>>,
+    listeners: Mutex<HashMap<ObjectRef, Vec<Arc<Inbox>>>>,
+}
+
+/// Feeds [`Syncs`] with what a watch or a list gives.
+pub struct SyncWriter {
+    syncs: Arc<Syncs>,
+    store: Writer<KustomizationSync>,
+}
+
+/// While this is held, each change of a sync is signalled to an inbox.
+pub struct Listener {
+    syncs: Arc<Syncs>,
+    id: ObjectRef,
+    inbox: Arc<Inbox>,
+}
+
+pub fn store_key(id: &ObjectRef) -> StoreKey<KustomizationSync> {
+    StoreKey::new(&id.name).within(&id.namespace)
 }
 
 impl Syncs {
-    pub fn new() -> (Self, Wakeups) {
-        let (queue, wakeups) = mpsc::unbounded();
-        (Self { queue, waiting: Mutex::default() }, wakeups)
+    pub fn new() -> (Arc<Self>, SyncWriter) {
+        let store = Writer::default();
+        let syncs = Arc::new(Self {
+            store: store.as_reader(),
+            ahead: Mutex::default(),
+            undecodable: Mutex::default(),
+            listeners: Mutex::default(),
+        });
+        (syncs.clone(), SyncWriter { syncs, store })
     }
 
-    /// Asks for a pass. Requests for one sync are merged.
-    pub fn wake(&self, id: &ObjectRef) {
-        // The queue closes only when the process is ending.
-        let _ = self.queue.unbounded_send(store_key(id));
+    /// The sync as the API server has it.
+    pub fn stored(&self, id: &ObjectRef) -> Option<Arc<KustomizationSync>> {
+        self.store.get(&store_key(id))
     }
 
-    pub fn inbox(&self, id: &ObjectRef) -> Arc<Inbox> {
-        let (queue, key) = (self.queue.clone(), store_key(id));
-        Inbox::new(move || _ = queue.unbounded_send(key.clone()))
+    /// The sync with its latest status, stored or not.
+    pub fn get(&self, id: &ObjectRef) -> Option<Arc<KustomizationSync>> {
+        self.stored(id).map(|sync| self.latest(sync))
     }
 
-    pub fn wake_on_change(&self, other: &ObjectRef, inbox: &Arc<Inbox>) {
-        let mut waiting = self.waiting.lock();
-        let inboxes = waiting.entry(other.clone()).or_default();
-        if !inboxes.iter().any(|known| Arc::ptr_eq(known, inbox)) {
-            inboxes.push(inbox.clone());
+    /// The syncs that `select` picks, each with its latest status.
+    pub fn select(&self, select: impl Fn(&KustomizationSync) -> bool) -> Vec<Arc<KustomizationSync>> {
+        self.store.state().into_iter().filter(|sync| select(sync)).map(|sync| self.latest(sync)).collect()
+    }
+
+    fn latest(&self, stored: Arc<KustomizationSync>) -> Arc<KustomizationSync> {
+        let ahead = self.ahead.lock().get(&stored.id()).cloned();
+        ahead.filter(|ahead| ahead.metadata.resource_version == stored.metadata.resource_version).unwrap_or(stored)
+    }
+
+    /// Lets other syncs of this process see a status before it is stored. `None` withdraws it.
+    pub fn set_ahead(&self, id: &ObjectRef, sync: Option<KustomizationSync>) {
+        match sync {
+            Some(sync) => {
+                self.ahead.lock().insert(id.clone(), Arc::new(sync));
+                self.announce(id);
+            }
+            None => _ = self.ahead.lock().remove(id),
         }
     }
 
-    pub fn announce_change(&self, sync: &KustomizationSync) {
-        self.waiting.lock().remove(&id_of(sync)).into_iter().flatten().for_each(|inbox| inbox.wake());
+    /// Why the sync could not be decoded, if it could not.
+    pub fn decoding_error(&self, id: &ObjectRef) -> Option<String> {
+        self.undecodable.lock().get(id).cloned()
     }
 
-    /// Forgets the inboxes of syncs that have gone.
-    pub fn tidy(&self) {
-        self.waiting.lock().retain(|_, inboxes| {
-            inboxes.retain(|inbox| Arc::strong_count(inbox) > 1);
-            !inboxes.is_empty()
-        });
+    pub fn listen(self: &Arc<Self>, id: &ObjectRef, inbox: &Arc<Inbox>) -> Listener {
+        self.listeners.lock().entry(id.clone()).or_default().push(inbox.clone());
+        Listener { syncs: self.clone(), id: id.clone(), inbox: inbox.clone() }
+    }
+
+    fn announce(&self, id: &ObjectRef) {
+        self.listeners.lock().get(id).into_iter().flatten().for_each(|inbox| inbox.signal(id.clone()));
     }
 }
 
-/// Keeps the store up to date, and yields each event once the store has it.
-pub fn watch(
-    client: kube::Client,
-    mut store: Writer<KustomizationSync>,
-) -> impl Stream<Item = Event<KustomizationSync>> {
-    let api = kube::Api::<DeserializeGuard<KustomizationSync>>::all(client);
-    let events = watcher::watcher(api, watcher::Config::default().page_size(100));
-    let report =
-        |status| tracing::warn!(status, "cannot watch KustomizationSyncs; is the API server up and the CRD installed?");
-    with_backoff(events, report).filter_map(move |event| {
+impl Drop for Listener {
+    fn drop(&mut self) {
+        let mut listeners = self.syncs.listeners.lock();
+        let Some(inboxes) = listeners.get_mut(&self.id) else { return };
+        if let Some(position) = inboxes.iter().position(|inbox| Arc::ptr_eq(inbox, &self.inbox)) {
+            inboxes.swap_remove(position);
+        }
+        if inboxes.is_empty() {
+            listeners.remove(&self.id);
+        }
+    }
+}
+
+impl SyncWriter {
+    /// Returns the event once the store has it.
+    pub fn apply(&mut self, event: Event<Value>) -> Event<KustomizationSync> {
         let event = match event {
-            Event::Init => Some(Event::Init),
-            Event::InitApply(sync) => readable(sync).map(Event::InitApply),
-            Event::InitDone => Some(Event::InitDone),
-            Event::Apply(sync) => readable(sync).map(Event::Apply),
-            Event::Delete(sync) => readable(sync).map(Event::Delete),
+            Event::Init => Event::Init,
+            Event::InitApply(object) => Event::InitApply(self.decode(object)),
+            Event::InitDone => Event::InitDone,
+            Event::Apply(object) => Event::Apply(self.decode(object)),
+            Event::Delete(object) => Event::Delete(self.decode(object)),
         };
-        event.iter().for_each(|event| store.apply_watcher_event(event));
-        std::future::ready(event)
-    })
+        self.store.apply_watcher_event(&event);
+        match &event {
+            Event::Apply(sync) => self.syncs.announce(&sync.id()),
+            Event::Delete(sync) => {
+                self.syncs.undecodable.lock().remove(&sync.id());
+                self.syncs.announce(&sync.id());
+            }
+            Event::InitDone => {
+                let awaited: Vec<_> = self.syncs.listeners.lock().keys().cloned().collect();
+                awaited.iter().for_each(|id| self.syncs.announce(id));
+            }
+            Event::Init | Event::InitApply(_) => {}
+        }
+        event
+    }
+
+    /// A sync that cannot be decoded still exists: it owns its objects and its ledger, and others may wait for it.
+    fn decode(&self, mut object: Value) -> KustomizationSync {
+        object["metadata"]["managedFields"].take();
+        object["metadata"]["annotations"].as_object_mut().map(|annotations| annotations.remove(keys::LAST_APPLIED));
+        match KustomizationSync::deserialize(&object) {
+            Ok(sync) => {
+                self.syncs.undecodable.lock().remove(&sync.id());
+                sync
+            }
+            Err(error) => {
+                let sync = stand_in(&object);
+                self.syncs.undecodable.lock().insert(sync.id(), error.to_string());
+                sync
+            }
+        }
+    }
 }
 
-/// One sync that cannot be decoded must not stop the watch for all.
-fn readable(sync: DeserializeGuard<KustomizationSync>) -> Option<KustomizationSync> {
-    let report = |invalid: &kube::core::error_boundary::InvalidObject| {
-        let metadata = &invalid.metadata;
-        tracing::error!(
-            namespace = metadata.namespace,
-            name = metadata.name,
-            "cannot decode a sync; is the CRD of this release?"
-        );
-    };
-    let mut sync = sync.0.inspect_err(report).ok()?;
-    sync.metadata.managed_fields = None;
-    sync.metadata.annotations.iter_mut().for_each(|annotations| _ = annotations.remove(crate::api::keys::LAST_APPLIED));
-    Some(sync)
+/// What can be read of a sync that cannot be decoded as a whole.
+fn stand_in(object: &Value) -> KustomizationSync {
+    let url = object["spec"]["source"]["url"].as_str().unwrap_or("").into();
+    let mut spec = KustomizationSyncSpec::new(Source { url, ..Source::default() });
+    if let Some(account) = object["spec"]["serviceAccountName"].as_str() {
+        spec.service_account_name = account.into();
+    }
+    KustomizationSync {
+        metadata: ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default(),
+        spec,
+        status: Deserialize::deserialize(&object["status"]).ok(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_sync_that_cannot_be_decoded_exists_until_it_is_deleted() {
+        let (syncs, mut writer) = Syncs::new();
+        let id = ObjectRef::sync("shop", "web");
+        let object = |policy: &str| {
+            json!({
+                "apiVersion": "kusync.dev/v1alpha1",
+                "kind": "KustomizationSync",
+                "metadata": {"namespace": "shop", "name": "web", "uid": "u1"},
+                "spec": {"source": {"url": "https://example.com/shop.git"}, "deletionPolicy": policy},
+            })
+        };
+        writer.apply(Event::Apply(object("Shred")));
+        let sync = syncs.get(&id).unwrap();
+        assert_eq!((sync.uid(), sync.spec.source.url.as_str()), ("u1", "https://example.com/shop.git"));
+        assert!(syncs.decoding_error(&id).unwrap().contains("Shred"));
+
+        writer.apply(Event::Apply(object("Orphan")));
+        assert_eq!(syncs.decoding_error(&id), None);
+        writer.apply(Event::Delete(object("Shred")));
+        assert!(syncs.get(&id).is_none() && syncs.decoding_error(&id).is_none());
+    }
 }

@@ -6,10 +6,33 @@ use std::sync::Arc;
 use super::failure::Failure;
 use crate::api::{ObjectRef, Reason};
 use crate::cluster::{Catalog, Discovery, Lookup, Resource};
-use crate::controller::source::Built;
 use crate::plan::{Id, Ledger, Manifest, Order, Waves, Workload};
 use crate::render::Redactor;
 use kustomize::Location;
+
+/// What an owner wants, before discovery has been asked about its kinds.
+#[derive(Default)]
+pub struct Build {
+    pub manifests: Vec<(Arc<Manifest>, Location)>,
+    /// A namespace to create if it is missing.
+    pub namespace_to_create: Option<String>,
+    pub warnings: Vec<String>,
+    pub secrets: Redactor,
+    /// The share of the process's memory that the manifests take.
+    pub memory: memory::Lease,
+}
+
+impl Build {
+    /// Asks discovery again only if a kind is missing from the last answer, or if `distrust` says so.
+    pub async fn catalog(&self, discovery: &Discovery, distrust: bool) -> Result<Arc<Catalog>, Failure> {
+        let unavailable = |error| Failure::request("discover the cluster's kinds", &error);
+        let catalog = discovery.cached().await.map_err(unavailable)?;
+        if distrust || self.manifests.iter().any(|(manifest, _)| look_up(&catalog, manifest).served().is_none()) {
+            return discovery.fresh().await.map_err(unavailable);
+        }
+        Ok(catalog)
+    }
+}
 
 /// One object that git wants.
 #[derive(Debug)]
@@ -45,6 +68,9 @@ impl Wanted {
 pub struct Desired {
     /// In the order in which they are applied.
     pub objects: Vec<Arc<Wanted>>,
+    pub namespace_to_create: Option<String>,
+    /// The answer of discovery that the objects were resolved by.
+    pub catalog: Arc<Catalog>,
     ids: HashSet<Id>,
     /// What the build's own autoscalers target, which counts before they exist.
     autoscaled: HashSet<Workload>,
@@ -57,27 +83,13 @@ struct Definition {
 }
 
 impl Desired {
-    /// Asks discovery again only if a kind is missing from the last answer, or if `distrust` says so.
-    pub async fn resolve(
-        built: &Built,
-        discovery: &Discovery,
-        ledger: &Ledger,
-        distrust: bool,
-    ) -> Result<Self, Failure> {
-        let unavailable = |error| Failure::request("discover the cluster's kinds", &error);
-        let mut catalog = discovery.cached().await.map_err(unavailable)?;
-        if distrust || built.manifests.iter().any(|(manifest, _)| look_up(&catalog, manifest).served().is_none()) {
-            catalog = discovery.fresh().await.map_err(unavailable)?;
-        }
-        Self::new(built, &catalog, ledger)
-    }
-
-    fn new(built: &Built, catalog: &Catalog, ledger: &Ledger) -> Result<Self, Failure> {
-        let (definitions, waves) =
-            (definitions(built), Waves::new(built.manifests.iter().map(|(manifest, _)| &**manifest)));
-        let mut desired = Self::default();
-        for (manifest, source) in &built.manifests {
-            let (kind, stated) = (look_up(catalog, manifest), &manifest.stated);
+    pub fn new(build: &Build, catalog: Arc<Catalog>, ledger: &Ledger) -> Result<Self, Failure> {
+        let definitions = definitions(build);
+        let waves = Waves::new(build.manifests.iter().map(|(manifest, _)| &**manifest));
+        let mut desired = Self { namespace_to_create: build.namespace_to_create.clone(), catalog, ..Self::default() };
+        for (manifest, source) in &build.manifests {
+            let kind = look_up(&desired.catalog, manifest);
+            let stated = &manifest.stated;
             let definition = definitions.get(&(stated.group.clone(), stated.kind.clone()));
             let namespaced = match (&kind, definition) {
                 (Lookup::Served(resource), _) => resource.namespaced,
@@ -86,6 +98,12 @@ impl Desired {
                 (_, None) => ledger.get(&without_namespace(stated)).is_none(),
             };
             let id = if namespaced { stated.clone() } else { without_namespace(stated) };
+            if namespaced && id.namespace.is_empty() && (definition.is_some() || matches!(kind, Lookup::Served(_))) {
+                let message = format!(
+                    "{source}: {id} states no namespace, and the controller's own is no default; set spec.defaultNamespace"
+                );
+                return Err(Failure::lasting(Reason::BuildFailed, message));
+            }
             if !desired.ids.insert(id.clone()) {
                 let first = desired.objects.iter().find(|first| first.id == id).map_or(source, |first| &first.source);
                 let message = format!("{id} is defined twice, in {first} and in {source}; remove or rename one");
@@ -103,7 +121,7 @@ impl Desired {
                 job_spec: id.is("batch", "Job").then(|| ledger.hash(&manifest.object()["spec"].to_string())),
                 manifest: manifest.clone(),
                 source: source.clone(),
-                secrets: built.secrets.clone(),
+                secrets: build.secrets.clone(),
                 id,
                 kind,
             }));
@@ -135,13 +153,13 @@ fn look_up(catalog: &Catalog, manifest: &Manifest) -> Lookup {
 }
 
 fn without_namespace(id: &ObjectRef) -> Id {
-    Arc::new(ObjectRef { namespace: String::new(), ..id.clone() })
+    Arc::new(id.without_namespace())
 }
 
 /// The build's CRDs, by the group and kind that they define.
-fn definitions(built: &Built) -> HashMap<(String, String), Definition> {
+fn definitions(build: &Build) -> HashMap<(String, String), Definition> {
     let manifests =
-        built.manifests.iter().map(|(manifest, _)| manifest).filter(|manifest| manifest.stated.is_definition());
+        build.manifests.iter().map(|(manifest, _)| manifest).filter(|manifest| manifest.stated.is_definition());
     let defined = manifests.filter_map(|manifest| {
         let spec = manifest.object()["spec"].take();
         let served = spec["versions"].as_array()?.iter().filter(|version| version["served"] == true);

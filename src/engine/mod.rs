@@ -1,11 +1,49 @@
-//! Applies, guards and prunes the objects of one owner in one cluster.
+//! Applies, guards and prunes the objects of one owner in one cluster. It knows no resource of ours.
+//!
+//! An [`Engine`] never waits. Each call takes in what has happened and starts requests as [`Job`]s, whose end wakes
+//! its owner. It has three stages, each with a state of its own:
+//!
+//! - `rollout` writes what a build changes,
+//! - `drift` checks and corrects the members that someone else wrote,
+//! - `prune` deletes what left the build.
+//!
+//! A stage reads the ledger and the members through a `View` and writes neither. It returns what it observed, and the
+//! engine enters that.
 
-pub(crate) mod desired;
-pub(crate) mod failure;
-pub(crate) mod handover;
+mod aim;
+mod causes;
+mod desired;
+mod drift;
+mod driver;
+mod failure;
+pub mod handover;
+mod jobs;
+mod members;
+mod namespace;
 mod neighbours;
-pub(crate) mod objects;
-pub(crate) mod prune;
+pub mod objects;
+mod outcome;
+mod parent;
+pub mod prune;
+mod record;
+mod relabel;
+mod report;
+mod rollout;
+mod scope;
+mod stored;
+mod target;
+mod view;
+mod watches;
 
+pub use desired::{Build, Desired, Wanted};
+pub use driver::Engine;
 pub use failure::Failure;
-pub use neighbours::Neighbours;
+pub use jobs::{Chore, Job, Spawner, concurrently};
+pub use members::stamp;
+pub use neighbours::{Candidate, Moves, Neighbours, Receiver, Waiting};
+pub use outcome::{Action, Outcome, Progress};
+pub use parent::Parent;
+pub use report::{HoldReport, Listing, MemberReport};
+pub use scope::{Policy, Scope};
+pub use stored::{Stored, ledger_owner};
+pub use target::{Permit, Purpose, Target};

@@ -125,10 +125,9 @@ impl Sync {
     }
 
     fn save(&mut self) -> Result<(), Crash> {
-        if let Some(part) = self.ledger.unsaved_part() {
+        if self.ledger.has_unsaved() {
             self.spend()?;
-            self.stored = Some(self.ledger.encode(part).unwrap());
-            self.ledger.mark_saved(part);
+            self.stored = self.ledger.take_unsaved().unwrap().pop().map(|(_, bytes)| bytes);
         }
         Ok(())
     }

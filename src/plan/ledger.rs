@@ -1,15 +1,15 @@
 //! What a sync knows to be its own. Labels and managed fields can be copied or forged; this cannot.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, BufReader, BufWriter};
+use std::io::{self, BufWriter};
 
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Id, Manifest, Predecessor, Wave};
-use crate::api::ObjectRef;
+use super::{Health, Hold, Id, Manifest, Predecessor, Wave};
+use crate::api::{ObjectRef, Revision};
 
 /// The version of the stored form. Every later release must read it.
 const FORMAT: u32 = 1;
@@ -62,6 +62,23 @@ pub struct JobRun {
 pub enum Outcome {
     Completed,
     Failed,
+    /// It ended and expired while nobody was watching.
+    Unknown,
+}
+
+impl Outcome {
+    /// The health of a Job that ended in this way and no longer exists.
+    pub fn health_once_expired(self) -> Health {
+        match self {
+            Self::Completed => Health::Current,
+            Self::Failed => Health::Failed("it failed and has expired; change its spec to run it again".into()),
+            Self::Unknown => Health::Failed(
+                "it expired while the controller was down, so it may have failed; change its spec to run it again, or \
+                 remove it from git if it succeeded"
+                    .into(),
+            ),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -91,6 +108,11 @@ struct Head {
     parts: usize,
     shard: Option<String>,
     held_at: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    format: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -199,8 +221,7 @@ impl Ledger {
     /// Lifts the holds that stand at the commit which `approval` names, in full or by at least seven digits.
     /// Returns how many there were.
     pub fn approve(&mut self, approval: &str) -> usize {
-        let commit = crate::api::commit_of(approval.trim()).to_ascii_lowercase();
-        if commit.len() < 7 || !self.held_at().is_some_and(|held_at| held_at.starts_with(&commit)) {
+        if !self.held_at().is_some_and(|held_at| Revision::from(held_at).is_named_by(approval)) {
             return 0;
         }
         let held: Vec<Id> = self.held().filter(|(_, hold)| hold.is_approvable()).map(|(id, _)| id.clone()).collect();
@@ -228,6 +249,13 @@ impl Ledger {
         self.unsaved.insert(part);
     }
 
+    /// Changes a row if there is one.
+    pub fn edit_known(&mut self, id: &Id, change: impl FnOnce(&mut Row)) {
+        if self.rows.contains_key(id) {
+            self.edit(id, change);
+        }
+    }
+
     pub fn forget(&mut self, id: &ObjectRef) {
         if let Some(row) = self.rows.remove(id) {
             self.rows_in_part[row.part] -= 1;
@@ -253,13 +281,21 @@ impl Ledger {
         self.head.parts
     }
 
-    /// The next part to save. Part 0 comes first, since it says how many there are.
-    pub fn unsaved_part(&self) -> Option<usize> {
-        self.unsaved.first().copied()
+    pub fn has_unsaved(&self) -> bool {
+        !self.unsaved.is_empty()
     }
 
-    pub fn mark_saved(&mut self, part: usize) {
-        self.unsaved.remove(&part);
+    /// Encodes the parts that have changed, which then count as saved. Part 0 comes first, since it says how many there
+    /// are.
+    pub fn take_unsaved(&mut self) -> io::Result<Vec<(usize, Vec<u8>)>> {
+        let encoded = self.unsaved.iter().map(|&part| Ok((part, self.encode(part)?))).collect::<io::Result<_>>()?;
+        self.unsaved.clear();
+        Ok(encoded)
+    }
+
+    /// Saving these parts has failed.
+    pub fn mark_unsaved(&mut self, parts: &[usize]) {
+        self.unsaved.extend(parts);
     }
 
     /// One part, as gzipped JSON.
@@ -273,16 +309,17 @@ impl Ledger {
 
     /// Adds a stored part. The error is `Unsupported` if a newer release wrote it; any other means that it is damaged.
     pub fn decode(&mut self, part: usize, bytes: &[u8]) -> io::Result<()> {
-        let stored: Part<Box<serde_json::value::RawValue>> =
-            serde_json::from_reader(BufReader::new(GzDecoder::new(bytes)))?;
-        if stored.format != FORMAT {
+        let text = io::read_to_string(GzDecoder::new(bytes))?;
+        // Another format can have any shape, so nothing else is read before its number.
+        if serde_json::from_str::<Versioned>(&text)?.format != FORMAT {
             return Err(io::ErrorKind::Unsupported.into());
         }
+        // It is whole and of this format, so what cannot be read is a value that a later release has added.
+        let stored: Part<(Id, Row)> = serde_json::from_str(&text).map_err(|_| io::ErrorKind::Unsupported)?;
         if part == 0 {
             self.head = stored.head.ok_or(io::ErrorKind::InvalidData)?;
         }
-        for row in stored.rows {
-            let (id, row): (Id, Row) = serde_json::from_str(row.get())?;
+        for (id, row) in stored.rows {
             // A crash between the writes of two parts can leave a row that moved in both.
             self.forget(&id);
             self.insert(id, Row { part, ..row });
@@ -315,7 +352,7 @@ mod tests {
     #[test]
     fn the_first_format_opens_whole() {
         let ledger = open(FORMAT_1).unwrap();
-        assert_eq!((ledger.shard(), ledger.held_at(), ledger.unsaved_part()), (Some("blue"), Some("abcdef0123"), None));
+        assert_eq!((ledger.shard(), ledger.held_at(), ledger.has_unsaved()), (Some("blue"), Some("abcdef0123"), false));
         assert_eq!(ledger.hash("{}"), 0x2e03036c662e7414);
         let job = Some(JobRun { spec: 9, outcome: Some(Outcome::Completed) });
         let held = Leaving {
@@ -333,7 +370,11 @@ mod tests {
 
     #[test]
     fn a_later_format_is_refused_rather_than_taken_for_lost() {
-        let error = open(&FORMAT_1.replace(r#""format":1"#, r#""format":2"#)).unwrap_err();
-        assert_eq!(error.kind(), io::ErrorKind::Unsupported);
+        let other_shape = r#"{"head":[],"rows":{},"format":2}"#;
+        for later in
+            [&FORMAT_1.replace(r#""format":1"#, r#""format":2"#), other_shape, &FORMAT_1.replace("Occupied", "New")]
+        {
+            assert_eq!(open(later).unwrap_err().kind(), io::ErrorKind::Unsupported, "{later}");
+        }
     }
 }

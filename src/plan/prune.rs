@@ -28,6 +28,8 @@ pub enum Hold {
     Occupied(String),
     /// What its deletion would affect could not be listed.
     Opaque(String),
+    /// It owns this claim or volume, so the garbage collector would delete that too.
+    Owns(String),
 }
 
 impl Hold {
@@ -60,6 +62,7 @@ impl fmt::Display for Hold {
             }
             Self::KusyncItself => f.write_str("it is part of kusync, or is this sync"),
             Self::Occupied(object) => write!(f, "deleting it would also delete {object}, and all else in it"),
+            Self::Owns(data) => write!(f, "it owns {data}, which would be deleted with it"),
             Self::Opaque(why) => write!(f, "what depends on it cannot be seen: {why}"),
         }
     }

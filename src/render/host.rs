@@ -27,6 +27,7 @@ const LOCAL_TIME_LIMIT: Duration = Duration::from_secs(600);
 pub struct BuildHost<'a> {
     client: Client<'a>,
     deadline: Instant,
+    on_remote: &'a dyn Fn(),
     pub(super) ignore: Option<Ignore>,
     /// The manifest files that were decrypted.
     pub(super) decrypted: RefCell<HashSet<PathBuf>>,
@@ -57,13 +58,14 @@ impl<'a> BuildHost<'a> {
     pub(super) fn of(job: &Job<'a>) -> Self {
         let &Job { spec, sources, access, credentials, inputs, .. } = job;
         let client = Client::Sync { sources, access, url: &spec.source.url, credentials, keys: &inputs.keys };
-        Self::new(client, spec.timeout.into())
+        Self { on_remote: job.on_remote, ..Self::new(client, spec.timeout.into()) }
     }
 
     fn new(client: Client<'a>, time_limit: Duration) -> Self {
         Self {
             client,
             deadline: Instant::now() + time_limit,
+            on_remote: &|| (),
             ignore: None,
             decrypted: RefCell::default(),
             secrets: RefCell::default(),
@@ -98,7 +100,9 @@ impl<'a> BuildHost<'a> {
         }
     }
 
+    /// For a wait for the network that is about to begin.
     fn time_left(&self) -> Duration {
+        (self.on_remote)();
         self.deadline.saturating_duration_since(Instant::now())
     }
 

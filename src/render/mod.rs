@@ -52,6 +52,8 @@ pub struct Job<'a> {
     pub credentials: &'a Credentials,
     /// Without it, `helmCharts` is refused.
     pub helm: Option<&'a Helm>,
+    /// Called before each wait for the network, so that another build can use the processor meanwhile.
+    pub on_remote: &'a dyn Fn(),
 }
 
 /// Where the files come from.

@@ -42,6 +42,7 @@ pub struct Metrics {
     phases: HistogramVec,
     requests: IntCounterVec,
     failing_watches: IntGaugeVec,
+    unhandled: IntGaugeVec,
     pub leader: IntGauge,
 }
 
@@ -76,7 +77,9 @@ impl Metrics {
         let failing_watches = register(&registry, IntGaugeVec::new(failing_watches, &["kind"]))?;
         // One series is always there, so that a query can tell "none" from "not scraped".
         failing_watches.with_label_values(&["KustomizationSync.kusync.dev"]);
+        let unhandled = Opts::new("kusync_unhandled_syncs", "Syncs labelled for a shard that no controller has taken.");
         Ok(Arc::new(Self {
+            unhandled: register(&registry, IntGaugeVec::new(unhandled, &["shard"]))?,
             failing_watches,
             gauges: gauges.collect::<Result<_, _>>()?,
             counters: counters.collect::<Result<_, _>>()?,
@@ -93,6 +96,18 @@ impl Metrics {
     /// Measures until the timer is dropped.
     pub fn time(&self, phase: Phase) -> HistogramTimer {
         self.phases.with_label_values(&[PHASES[phase as usize]]).start_timer()
+    }
+
+    /// Moves one sync in the count of those that wait for a shard's controller.
+    pub fn count_unhandled(&self, from: Option<&str>, to: Option<&str>) {
+        to.iter().for_each(|shard| self.unhandled.with_label_values(&[shard]).inc());
+        if let Some(shard) = from {
+            let gauge = self.unhandled.with_label_values(&[shard]);
+            gauge.dec();
+            if gauge.get() == 0 {
+                let _ = self.unhandled.remove_label_values(&[shard]);
+            }
+        }
     }
 
     /// Starts a sync's series at zero.

@@ -89,6 +89,7 @@ impl Fixture {
         let inputs = Inputs::new(&spec, self.decryption.as_ref(), &self.from)?;
         let Self { sources, credentials, helm, .. } = self;
         render::render(&Job {
+            on_remote: &|| (),
             name: "shop",
             spec: &spec,
             tree,

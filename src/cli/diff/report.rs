@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use similar::TextDiff;
 
-use crate::api::{ObjectRef, short_revision};
+use crate::api::{ObjectRef, Revision};
 use crate::inspect::diff::{Change, Effect, Preview};
 use crate::plan;
 
@@ -15,7 +15,7 @@ const PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);
 pub struct Report {
     pub sync: String,
     /// Absent for a working directory.
-    pub revision: Option<String>,
+    pub revision: Option<Revision>,
     pub changes: Vec<Entry>,
     pub unchanged: usize,
 }
@@ -42,10 +42,12 @@ pub enum Action {
     Change,
     Replace,
     Drift,
+    Exempt,
     Prune,
     Hold,
     Keep,
     Refuse,
+    Unknown,
 }
 
 impl Action {
@@ -59,6 +61,7 @@ impl Action {
             Self::Hold => "held".into(),
             Self::Keep => "kept".into(),
             Self::Refuse => "refused".into(),
+            Self::Exempt | Self::Unknown => self.verb(),
             _ => format!("to {}", self.verb()),
         }
     }
@@ -84,7 +87,7 @@ impl Report {
     }
 
     pub fn subject(&self) -> String {
-        format!("{} at {}", self.sync, self.revision.as_deref().map_or("the working tree".into(), short_revision))
+        format!("{} at {}", self.sync, self.revision.as_ref().map_or("the working tree".into(), Revision::short))
     }
 
     /// `1 to create, 2 to change, 40 unchanged`.
@@ -103,6 +106,8 @@ impl Entry {
             Effect::Update => (Action::Change, None),
             Effect::Replace => (Action::Replace, Some("it is deleted and created again")),
             Effect::Drift => (Action::Drift, Some("it is reported, not corrected")),
+            Effect::Exempt => (Action::Exempt, Some("it is not corrected, but its next change in git overwrites it")),
+            Effect::Unknown(why) => (Action::Unknown, Some(why.as_str())),
             Effect::Prune => (Action::Prune, None),
             Effect::Hold(why) => (Action::Hold, Some(why.as_str())),
             Effect::Keep(why) => (Action::Keep, Some(why.as_str())),

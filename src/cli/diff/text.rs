@@ -22,7 +22,7 @@ pub fn draw(report: &Report) -> Page {
     for entry in &report.changes {
         let style = match entry.action {
             Action::Create => GOOD,
-            Action::Change | Action::Drift | Action::Hold => NOTICE,
+            Action::Change | Action::Drift | Action::Exempt | Action::Unknown | Action::Hold => NOTICE,
             Action::Replace | Action::Prune | Action::Refuse => BAD,
             Action::Keep => FAINT,
         };

@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 
-use crate::api::{ConditionType, DriftedObject, GitRef, KustomizationSync, KustomizationSyncStatus, short_revision};
+use crate::api::{ConditionType, DriftedObject, GitRef, KustomizationSync, KustomizationSyncStatus, Revision};
 use crate::cli::page::{Cell, Page, ago};
 use crate::cli::term::{ACCENT, BAD, FAINT, GOOD, NOTICE, STRONG};
 
@@ -82,6 +82,11 @@ pub fn details(page: &mut Page, sync: &KustomizationSync) {
         status.drift.iter().for_each(|entry| drift(page, entry));
         remainder(page, counts.drifted, status.drift.len());
     }
+    if !status.exempt.is_empty() {
+        page.heading("Exempt from correction");
+        page.table(2, &status.exempt.iter().map(|object| vec![object.to_string().into()]).collect::<Vec<_>>());
+        remainder(page, counts.exempt, status.exempt.len());
+    }
     if !status.last_corrected_drift.is_empty() {
         page.heading("Corrected drift");
         status.last_corrected_drift.iter().for_each(|entry| drift(page, entry));
@@ -92,10 +97,8 @@ pub fn details(page: &mut Page, sync: &KustomizationSync) {
     }
     if !status.history.is_empty() {
         page.heading("Recent revisions");
-        let rows = status
-            .history
-            .iter()
-            .map(|entry| vec![short_revision(&entry.revision).into(), Cell(FAINT, ago(&entry.applied_at))]);
+        let rows =
+            status.history.iter().map(|entry| vec![entry.revision.short().into(), Cell(FAINT, ago(&entry.applied_at))]);
         page.table(2, &rows.collect::<Vec<_>>());
     }
 }
@@ -107,15 +110,20 @@ fn overview(page: &mut Page, sync: &KustomizationSync, status: &KustomizationSyn
         vec!["State".into(), ready(sync)],
         vec!["Source".into(), format!("{} ({})", source.url, followed(source.reference.as_ref())).into()],
         vec!["Path".into(), sync.spec.path.as_str().into()],
-        vec!["Applied".into(), status.last_applied_revision.as_deref().unwrap_or("nothing yet").into()],
+        vec!["Applied".into(), status.last_applied_revision.as_ref().map_or("nothing yet", Revision::as_str).into()],
     ];
     if let Some(attempted) = &status.last_attempted_revision
         && status.last_applied_revision.as_ref() != Some(attempted)
     {
-        rows.push(vec!["Attempted".into(), Cell(NOTICE, attempted.clone())]);
+        rows.push(vec!["Attempted".into(), Cell(NOTICE, attempted.to_string())]);
     }
     if let Some(counts) = status.objects {
-        let exceptions = [(counts.unhealthy, "unhealthy"), (counts.drifted, "drifted"), (counts.held, "held")];
+        let exceptions = [
+            (counts.unhealthy, "unhealthy"),
+            (counts.drifted, "drifted"),
+            (counts.exempt, "exempt"),
+            (counts.held, "held"),
+        ];
         let exceptions =
             exceptions.iter().filter(|(number, _)| *number > 0).map(|(number, state)| format!(", {number} {state}"));
         rows.push(vec![

@@ -6,8 +6,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
 use crate::api::{GitRef, KustomizationSync, ObjectRef, Reason, SecretRef, VariableKind, VariableSource};
 use crate::cluster::{Api, Resource};
-use crate::controller::services::namespace_of;
-use crate::engine::failure::Failure;
+use crate::engine::Failure;
 use crate::engine::objects::binding_advice;
 use crate::render::{Data, Inputs};
 use crate::source::{Credentials, Reference, Request, Rights, Signers};
@@ -54,16 +53,11 @@ impl Referenced {
                 reference: reference(source.reference.clone().unwrap_or_default()),
                 credentials: credentials.unwrap_or_default(),
                 submodules: true,
-                rights: Rights::for_source(&source.url, namespace_of(sync)),
+                rights: Rights::for_source(&source.url, sync.home_namespace()),
             },
             signers: signers.as_ref().map(Signers::from_secret).transpose().map_err(|error| unusable(&error))?,
             inputs: Inputs::new(spec, keys.as_ref(), &variables).map_err(|error| unusable(&error))?,
         })
-    }
-
-    /// The same repository and credentials, at one commit.
-    pub fn request_at(&self, commit: &str) -> Request {
-        self.request.at(commit)
     }
 }
 
@@ -82,7 +76,7 @@ fn variable_sources(sync: &KustomizationSync) -> impl Iterator<Item = &VariableS
 
 fn locate(sync: &KustomizationSync, kind: VariableKind, name: &str) -> (Resource, ObjectRef) {
     let resource = if kind == VariableKind::Secret { Resource::of::<Secret>() } else { Resource::of::<ConfigMap>() };
-    let id = ObjectRef::new("", &resource.kind, namespace_of(sync), name);
+    let id = ObjectRef::new("", &resource.kind, sync.home_namespace(), name);
     (resource, id)
 }
 
@@ -94,8 +88,10 @@ async fn required(
 ) -> Result<Option<Data>, Failure> {
     let Some(SecretRef { name }) = secret else { return Ok(None) };
     let missing = || {
-        let message =
-            format!("spec.{field} names the Secret {name}, which does not exist in {}; create it", namespace_of(sync));
+        let message = format!(
+            "spec.{field} names the Secret {name}, which does not exist in {}; create it",
+            sync.home_namespace()
+        );
         Failure::lasting(Reason::SecretUnavailable, message)
     };
     read_data(api, sync, VariableKind::Secret, name).await?.ok_or_else(missing).map(Some)

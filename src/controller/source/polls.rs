@@ -2,16 +2,18 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use prometheus::IntGauge;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Builds;
+use super::builder::Builder;
+use crate::backoff::Backoff;
 use crate::cluster::Inbox;
-use crate::engine::failure::{Backoff, Failure};
+use crate::engine::Failure;
 use crate::server::{Metrics, Phase};
 use crate::source::{Request, Snapshot};
 
@@ -24,13 +26,12 @@ const RETRY_BOUNDS: (Duration, Duration) = (Duration::from_secs(10), Duration::f
 type Key = (Request, Duration);
 
 pub struct Polls {
-    builds: Arc<Builds>,
+    builder: Arc<Builder>,
     metrics: Arc<Metrics>,
     polls: Mutex<HashMap<Key, Weak<Poll>>>,
 }
 
 struct Poll {
-    key: Key,
     shared: Arc<Shared>,
     _task: AbortOnDropHandle<()>,
 }
@@ -66,8 +67,8 @@ pub struct Subscription {
 }
 
 impl Polls {
-    pub fn new(builds: Arc<Builds>, metrics: Arc<Metrics>) -> Self {
-        Self { builds, metrics, polls: Mutex::default() }
+    pub fn new(builder: Arc<Builder>, metrics: Arc<Metrics>) -> Self {
+        Self { builder, metrics, polls: Mutex::default() }
     }
 
     /// Subscribes and fetches now: whoever has just made or changed a sync expects what they pushed before that.
@@ -76,8 +77,8 @@ impl Polls {
         let mut polls = self.polls.lock();
         let poll = polls.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let shared = Arc::new(Shared::default());
-            let task = tokio::spawn(poll(self.builds.clone(), self.metrics.clone(), key.clone(), shared.clone()));
-            let poll = Arc::new(Poll { key: key.clone(), shared, _task: AbortOnDropHandle::new(task) });
+            let task = tokio::spawn(poll(self.builder.clone(), self.metrics.clone(), key.clone(), shared.clone()));
+            let poll = Arc::new(Poll { shared, _task: AbortOnDropHandle::new(task) });
             polls.insert(key, Arc::downgrade(&poll));
             poll
         });
@@ -100,8 +101,9 @@ impl Polls {
 }
 
 impl Subscription {
-    pub fn request(&self) -> &Request {
-        &self.poll.key.0
+    /// How many share the poll, this one included.
+    pub fn subscribers(&self) -> usize {
+        self.poll.shared.state.lock().subscribers.len()
     }
 
     /// Fetches as soon as possible. A fetch that is under way may have missed a push, so another follows it.
@@ -134,7 +136,7 @@ impl Drop for Subscription {
     }
 }
 
-async fn poll(builds: Arc<Builds>, metrics: Arc<Metrics>, (request, timeout): Key, shared: Arc<Shared>) {
+async fn poll(builder: Arc<Builder>, metrics: Arc<Metrics>, (request, timeout): Key, shared: Arc<Shared>) {
     let mut backoff = Backoff::default();
     // The first subscriber's own request starts the first fetch.
     shared.hurry.notified().await;
@@ -142,7 +144,7 @@ async fn poll(builds: Arc<Builds>, metrics: Arc<Metrics>, (request, timeout): Ke
         let began = Instant::now();
         shared.state.lock().started += 1;
         let timer = metrics.time(Phase::Fetch);
-        let (sources, request) = (builds.sources.clone(), request.clone());
+        let (sources, request) = (builder.sources.clone(), request.clone());
         let fetched = tokio::task::spawn_blocking(move || sources.fetch(&request, timeout)).await;
         let pause = fetched.as_ref().ok().and_then(|fetched| fetched.as_ref().err()?.retry_after());
         let result = fetched.map_err(Failure::from).and_then(|fetched| Ok(fetched?));
@@ -156,8 +158,8 @@ async fn poll(builds: Arc<Builds>, metrics: Arc<Metrics>, (request, timeout): Ke
             Instant::now() + interval
         };
         let next = next.max(Instant::now() + pause.unwrap_or_default());
-        tokio::time::sleep_until((began + SHORTEST_GAP).into()).await;
-        let _ = tokio::time::timeout_at(next.into(), shared.hurry.notified()).await;
+        tokio::time::sleep_until(began + SHORTEST_GAP).await;
+        let _ = tokio::time::timeout_at(next, shared.hurry.notified()).await;
     }
 }
 

@@ -1,240 +1,298 @@
-//! Follows one sync's source: reads what its spec refers to, polls git, and builds in the background.
+//! Follows one sync's source: reads what its spec refers to, polls, and builds in the background.
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use prometheus::IntGauge;
-use tokio::sync::oneshot;
+use tokio::time::Instant;
 
-use super::polls::{Subscriber, Subscription};
-use super::{Attempt, BuildInputs, Builds, Built, Polls, Referenced, Slot};
-use crate::api::{KustomizationSync, ObjectRef};
-use crate::cluster::{Inbox, Interest, Signals, Trigger};
-use crate::controller::services::{Services, applied_commit};
-use crate::engine::failure::{Backoff, Failure, Schedule};
-use crate::render::ReadSet;
+use super::builder::{Attempt, BuildInputs, Builder};
+use super::builds::Builds;
+use super::claims::Claims;
+use super::inputs::Referenced;
+use super::polls::{Polls, Subscriber, Subscription};
+use crate::api::{KustomizationSync, ObjectRef, Revision};
+use crate::backoff::{Backoff, Schedule};
+use crate::cluster::{Api, Interest, Signals, Trigger};
+use crate::engine::{Build, Chore, Failure, Job, Spawner};
 use crate::source::{Request, Snapshot};
 
-/// What a tracker works with during one pass.
+/// After this long without a build of the latest commit, an older one is used: to correct drift after a restart, or
+/// to make progress when commits come faster than they build.
+const OVERDUE: Duration = Duration::from_secs(3);
+
+/// What a tracker works with during one step.
 pub struct TrackerContext<'a> {
     pub sync: &'a Arc<KustomizationSync>,
-    pub services: &'a Services,
-    pub polls: &'a Polls,
+    /// The sync's home cluster, as its account.
+    pub api: Api,
     pub signals: &'a Signals,
-    pub inbox: &'a Arc<Inbox>,
+    pub polls: &'a Polls,
+    pub builder: &'a Arc<Builder>,
+    pub claims: &'a Arc<Claims>,
+    pub spawner: &'a Spawner,
     pub last_fetch: &'a IntGauge,
+    /// The revision to fall back on, while the members are guarded by none.
+    pub fallback: Option<&'a Revision>,
 }
 
 /// A finished build.
-#[derive(Clone)]
 pub enum Delivery {
-    Latest(Box<BuildInputs>, Arc<Built>),
-    /// The last applied commit, built because the latest one cannot be. It only serves to correct drift.
-    LastGood(Arc<Built>),
+    Latest(BuildInputs, Arc<Build>),
+    /// The last applied revision, built because the latest one cannot be. It only serves to correct drift.
+    Fallback(BuildInputs, Arc<Build>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    Idle,
+    /// It is looking again at what it has delivered, which most likely still holds.
+    Rechecking,
+    /// What it has delivered, if anything, is out of date.
+    Changing,
+}
+
+enum Stage {
+    /// The Secrets and ConfigMaps of the spec are read for the first time.
+    Reading,
+    Unreadable(Failure),
+    Following(Box<Following>),
+}
+
+struct Following {
+    referenced: Arc<Referenced>,
+    source: Subscription,
+    /// The last answer of the source, once there is one.
+    head: Option<Result<Snapshot, Failure>>,
+    /// Remote bases on a moving ref, each with the revision that was built.
+    remotes: Vec<(Subscription, String)>,
+    builds: Builds,
+    /// The last build cannot be applied to the cluster.
+    rejection: Option<Failure>,
+    behind_since: Option<Instant>,
+    /// The last delivery was out of date already, and is applied all the same.
+    settles_for_older: bool,
+    fallback: Fallback,
+}
+
+enum Fallback {
+    Pending(Chore<(BuildInputs, Arc<Build>)>),
+    Delivered,
 }
 
 /// One tracker serves one generation of a spec.
-#[derive(Default)]
 pub struct Tracker {
-    interests: Option<Vec<Interest>>,
-    referenced: Option<Result<Referenced, Failure>>,
+    interests: Vec<Interest>,
     reread: Schedule,
-    source: Option<Subscription>,
-    /// The latest answer of git, or `None` while a fresh one is awaited.
-    fetched: Option<Result<Snapshot, Failure>>,
-    /// Remote bases on a moving ref, each with the revision that was built.
-    remotes: Vec<(Subscription, String)>,
-    rebuild: Schedule,
-    /// The next build must not come from the cache.
-    distrust_cache: bool,
-    building: Option<oneshot::Receiver<(BuildInputs, Attempt)>>,
-    built: Option<Result<(), Failure>>,
-    read_set: ReadSet,
-    last_good: Option<oneshot::Receiver<Arc<Built>>>,
+    reading: Option<Job<Result<Referenced, Failure>>>,
+    stage: Stage,
 }
 
 impl Tracker {
-    /// Why the latest commit is not available as a build.
+    pub fn new(context: &TrackerContext) -> Self {
+        let listen = |(kind, id)| context.signals.listen(&kind, id, Trigger::AnyChange, &context.spawner.inbox);
+        let interests = Referenced::objects(context.sync).into_iter().map(listen).collect();
+        Self { interests, reread: Schedule::due(), reading: None, stage: Stage::Reading }
+    }
+
+    fn following(&self) -> Option<&Following> {
+        if let Stage::Following(following) = &self.stage { Some(following) } else { None }
+    }
+
+    /// Why the latest revision is not available as a build.
     pub fn failure(&self) -> Option<&Failure> {
-        fn of<T>(step: &Option<Result<T, Failure>>) -> Option<&Failure> {
-            step.as_ref()?.as_ref().err()
+        match &self.stage {
+            Stage::Reading => None,
+            Stage::Unreadable(failure) => Some(failure),
+            Stage::Following(following) => following.failure(),
         }
-        of(&self.referenced).or(of(&self.fetched)).or(of(&self.built))
     }
 
-    /// Whether a newer answer than the last delivery or failure is on its way.
-    pub fn is_busy(&self) -> bool {
-        matches!(self.referenced, Some(Ok(_))) && (self.fetched.is_none() || self.building.is_some())
+    pub fn activity(&self) -> Activity {
+        match &self.stage {
+            Stage::Reading => Activity::Changing,
+            Stage::Following(it) if it.behind_since.is_some() && !it.settles_for_older => Activity::Changing,
+            Stage::Following(it) if it.builds.is_working() || it.source.latest().is_none() => Activity::Rechecking,
+            _ if self.reading.is_some() => Activity::Rechecking,
+            _ => Activity::Idle,
+        }
     }
 
-    /// The revision that git last gave.
-    pub fn revision(&self) -> Option<&str> {
-        Some(self.fetched.as_ref()?.as_ref().ok()?.revision())
+    /// The revision that the source last gave.
+    pub fn revision(&self) -> Option<Revision> {
+        Some(self.following()?.head.as_ref()?.as_ref().ok()?.revision().into())
     }
 
-    pub fn next_due(&self) -> Option<Instant> {
-        let can_build =
-            self.building.is_none() && matches!((&self.referenced, &self.fetched), (Some(Ok(_)), Some(Ok(_))));
-        self.reread.at().into_iter().chain(self.rebuild.at().filter(|_| can_build)).min()
+    /// How many syncs share the poll, this one included.
+    pub fn sharers(&self) -> usize {
+        self.following().map_or(1, |following| following.source.subscribers())
+    }
+
+    pub fn due_times(&self) -> Vec<Instant> {
+        let mut times: Vec<_> = self.reread.at().into_iter().collect();
+        if let Some(following) = self.following() {
+            times.extend(following.builds.due_times().chain(following.behind_since.map(|since| since + OVERDUE)));
+            if let Fallback::Pending(chore) = &following.fallback {
+                times.extend(chore.next_due());
+            }
+        }
+        times
     }
 
     /// The build that was delivered has turned out to be unusable.
     pub fn reject(&mut self, failure: Failure) {
-        self.built = Some(Err(failure));
+        if let Stage::Following(following) = &mut self.stage {
+            following.rejection.get_or_insert(failure);
+        }
     }
 
     pub fn hurry(&self) {
-        self.source.iter().for_each(Subscription::hurry);
+        self.following().iter().for_each(|following| following.source.hurry());
     }
 
     /// Reads and fetches everything again, including what a build read that cannot be polled.
     pub fn refresh(&mut self) {
         self.reread.now();
-        self.source.iter().for_each(Subscription::refresh);
-        self.rebuild.now();
-        self.distrust_cache |= self.read_set.is_volatile() || !self.remotes.is_empty();
+        if let Stage::Following(following) = &mut self.stage {
+            following.source.refresh();
+            let is_volatile = following.builds.last.as_ref().is_some_and(|last| last.read_set.is_volatile());
+            following.builds.repeat(is_volatile || !following.remotes.is_empty());
+        }
     }
 
     pub fn notice(&mut self, signalled: &HashSet<ObjectRef>) {
-        if self.interests.iter().flatten().any(|interest| signalled.contains(interest.id())) {
+        if self.interests.iter().any(|interest| signalled.contains(interest.id())) {
             self.reread.now();
         }
     }
 
-    /// Does whatever is due, and hands over a build if one has finished. `has_members` is false after a restart.
-    pub async fn advance(&mut self, around: &TrackerContext<'_>, has_members: bool) -> Option<Delivery> {
-        if self.referenced.is_none() || self.reread.is_due() {
-            self.read_referenced(around).await;
+    /// Starts whatever is due, and hands over a build if one has finished.
+    pub fn advance(&mut self, context: &TrackerContext) -> Option<Delivery> {
+        if let Some(read) = self.reading.as_mut().and_then(Job::take) {
+            self.reading = None;
+            self.take_referenced(read, context);
         }
-        let referenced = self.referenced.clone()?.ok()?;
-        self.follow_git(around, &referenced.request);
-        let finished = self.collect(around);
-        if let (Some(Ok(snapshot)), None, true) = (&self.fetched, &self.building, self.rebuild.is_due()) {
-            let recipe =
-                BuildInputs { sync: around.sync.clone(), referenced, snapshot: snapshot.clone(), borrowed: false };
-            self.start_build(around, recipe);
-            // What has just finished is out of date already.
-            return None;
+        if self.reading.is_none() && self.reread.is_due() {
+            self.reread.begin();
+            let (api, sync) = (context.api.clone(), context.sync.clone());
+            self.reading = Some(context.spawner.spawn(async move { Referenced::read(&api, &sync).await }));
         }
-        if self.failure().is_some() && !has_members {
-            return self.fall_back(around, referenced);
-        }
-        finished
+        let Stage::Following(following) = &mut self.stage else { return None };
+        following.advance(context).or_else(|| following.fall_back(context))
     }
 
-    async fn read_referenced(&mut self, around: &TrackerContext<'_>) {
-        if self.interests.is_none() {
-            let mut interests = Vec::new();
-            for (resource, id) in Referenced::objects(around.sync) {
-                interests.push(around.signals.listen(&resource, id, Trigger::AnyChange, around.inbox));
-            }
-            self.interests = Some(interests);
-        }
-        let read = Referenced::read(&around.services.acting_for(around.sync), around.sync).await;
+    fn take_referenced(&mut self, read: Result<Referenced, Failure>, context: &TrackerContext) {
         match &read {
             Err(failure) if failure.transient => self.reread.retry(Backoff::LONGEST),
             _ => self.reread.rest(),
         }
-        if self.referenced.as_ref() != Some(&read) {
-            self.rebuild.now();
-        }
-        if read.is_err() {
-            (self.source, self.fetched, self.remotes) = (None, None, Vec::new());
-        }
-        self.referenced = Some(read);
-    }
-
-    fn follow_git(&mut self, around: &TrackerContext, request: &Request) {
-        if self.source.as_ref().is_none_or(|source| source.request() != request) {
-            self.source = Some(subscribe(around, request, Some(around.last_fetch.clone())));
-        }
-        let latest = self.source.as_ref().and_then(Subscription::latest);
-        if latest != self.fetched {
-            self.last_good = None;
-            self.rebuild.now();
-        }
-        self.fetched = latest;
-        let moved = |(remote, built): &(Subscription, String)| {
-            remote.latest().is_some_and(|now| now.is_ok_and(|now| now.revision() != built))
-        };
-        if self.building.is_none() && self.remotes.iter().any(moved) {
-            self.distrust_cache = true;
-            self.rebuild.now();
-        }
-    }
-
-    fn start_build(&mut self, around: &TrackerContext, recipe: BuildInputs) {
-        self.rebuild.begin();
-        let (builds, again) = (around.services.builds.clone(), std::mem::take(&mut self.distrust_cache));
-        self.building = Some(in_background(around.inbox, async move {
-            let attempt = match verify(&recipe).await {
-                Ok(()) => builds.build(recipe.clone(), Slot::Latest, again).await,
-                Err(failure) => Attempt { result: Err(failure), read_set: ReadSet::default() },
-            };
-            Some((recipe, attempt))
-        }));
-    }
-
-    fn collect(&mut self, around: &TrackerContext) -> Option<Delivery> {
-        let (recipe, Attempt { result, read_set }) = self.building.as_mut()?.try_recv().ok()?;
-        self.building = None;
-        // A poll may know an older revision than the build has just fetched, so each starts afresh.
-        let follow =
-            |remote: &crate::render::Followed| (subscribe(around, &remote.request, None), remote.revision.clone());
-        self.remotes = read_set.remotes().iter().map(follow).collect();
-        self.read_set = read_set;
-        match &result {
-            _ if self.rebuild.is_due() => {}
-            Err(failure) if failure.transient => {
-                // Only a fetch replaces a damaged mirror.
-                self.hurry();
-                self.rebuild.retry(Duration::from(around.sync.spec.interval).max(Backoff::LONGEST));
+        match (read, &mut self.stage) {
+            (Err(failure), stage) => *stage = Stage::Unreadable(failure),
+            (Ok(read), Stage::Following(following)) if read.request == following.referenced.request => {
+                if read != *following.referenced {
+                    following.referenced = Arc::new(read);
+                }
             }
-            _ => self.rebuild.rest(),
+            (Ok(read), stage) => *stage = Stage::Following(Box::new(Following::new(read, context))),
         }
-        self.built = Some(result.as_ref().map(|_| ()).map_err(Clone::clone));
-        Some(Delivery::Latest(Box::new(recipe), result.ok()?))
-    }
-
-    fn fall_back(&mut self, around: &TrackerContext, referenced: Referenced) -> Option<Delivery> {
-        let request = referenced.request_at(applied_commit(around.sync)?);
-        let (builds, sync): (Arc<Builds>, _) = (around.services.builds.clone(), around.sync.clone());
-        let last_good = self.last_good.get_or_insert_with(|| {
-            in_background(around.inbox, async move {
-                let snapshot = builds.fetch(request, sync.spec.timeout.into()).await.ok()?;
-                builds
-                    .build(BuildInputs { sync, referenced, snapshot, borrowed: false }, Slot::Earlier, false)
-                    .await
-                    .result
-                    .ok()
-            })
-        });
-        last_good.try_recv().ok().map(Delivery::LastGood)
     }
 }
 
-fn subscribe(around: &TrackerContext, request: &Request, last_fetch: Option<IntGauge>) -> Subscription {
-    let spec = &around.sync.spec;
-    let subscriber = Subscriber { inbox: around.inbox.clone(), interval: spec.interval.into(), last_fetch, awaits: 0 };
-    around.polls.subscribe(request, spec.timeout.into(), subscriber)
-}
-
-fn in_background<T: Send + 'static>(
-    inbox: &Arc<Inbox>,
-    work: impl Future<Output = Option<T>> + Send + 'static,
-) -> oneshot::Receiver<T> {
-    let ((sender, receiver), inbox) = (oneshot::channel(), inbox.clone());
-    tokio::spawn(async move {
-        if work.await.is_some_and(|result| sender.send(result).is_ok()) {
-            inbox.wake();
+impl Following {
+    fn new(referenced: Referenced, context: &TrackerContext) -> Self {
+        Self {
+            source: subscribe(context, &referenced.request, Some(context.last_fetch.clone())),
+            referenced: Arc::new(referenced),
+            head: None,
+            remotes: Vec::new(),
+            builds: Builds::new(context.claims.publisher(context.sync.id())),
+            rejection: None,
+            behind_since: None,
+            settles_for_older: false,
+            fallback: Fallback::Pending(Chore::default()),
         }
-    });
-    receiver
+    }
+
+    fn failure(&self) -> Option<&Failure> {
+        let fetch = self.head.as_ref().and_then(|head| head.as_ref().err());
+        let build = self.builds.last.as_ref().and_then(|last| last.result.as_ref().err());
+        fetch.or(build).or(self.rejection.as_ref())
+    }
+
+    fn advance(&mut self, context: &TrackerContext) -> Option<Delivery> {
+        let fresh = self.source.latest();
+        let is_fresh = fresh.is_some();
+        self.head = fresh.or(self.head.take());
+        let ended = self.builds.collect();
+        if let Some(attempt) = &ended {
+            self.take_attempt(attempt, context);
+        }
+        if !self.builds.is_working() && self.remotes.iter().any(has_moved) {
+            self.builds.repeat(true);
+        }
+        let is_current = match &self.head {
+            None => false,
+            Some(Err(_)) => true,
+            Some(Ok(snapshot)) => {
+                let (sync, referenced) = (context.sync.clone(), self.referenced.clone());
+                let inputs = BuildInputs { sync, referenced, snapshot: snapshot.clone() };
+                if is_fresh {
+                    self.builds.advance(&inputs, context.builder, context.spawner);
+                }
+                self.builds.has_built(&inputs)
+            }
+        };
+        self.behind_since = (!is_current).then(|| self.behind_since.unwrap_or_else(Instant::now));
+        self.settles_for_older = !is_current && (self.settles_for_older || (ended.is_some() && self.is_overdue()));
+        let attempt = ended?;
+        Some(Delivery::Latest(attempt.inputs.clone(), attempt.result.clone().ok()?))
+    }
+
+    fn take_attempt(&mut self, attempt: &Attempt, context: &TrackerContext) {
+        self.rejection = None;
+        // A poll may know an older revision than the build has just fetched, so each starts afresh.
+        let remotes = attempt.read_set.remotes().iter();
+        self.remotes =
+            remotes.map(|remote| (subscribe(context, &remote.request, None), remote.revision.clone())).collect();
+        // Only a fetch replaces a damaged mirror.
+        if attempt.is_transient() {
+            self.source.hurry();
+        }
+    }
+
+    fn is_overdue(&self) -> bool {
+        self.behind_since.is_some_and(|since| since.elapsed() >= OVERDUE)
+    }
+
+    fn fall_back(&mut self, context: &TrackerContext) -> Option<Delivery> {
+        let is_needed = self.failure().is_some() || (self.is_overdue() && self.builds.last.is_none());
+        let Fallback::Pending(chore) = &mut self.fallback else { return None };
+        let Some(revision) = context.fallback.filter(|_| is_needed) else {
+            *chore = Chore::default();
+            return None;
+        };
+        let (inputs, build) = chore.run(context.spawner, || {
+            let request = self.referenced.request.at(revision.as_str());
+            let (builder, sync, referenced) = (context.builder.clone(), context.sync.clone(), self.referenced.clone());
+            async move {
+                let snapshot = builder.fetch(request, sync.spec.timeout.into()).await?;
+                let attempt = builder.build(BuildInputs { sync, referenced, snapshot }, None).await;
+                Ok((attempt.inputs.clone(), attempt.result.clone()?))
+            }
+        })?;
+        self.fallback = Fallback::Delivered;
+        Some(Delivery::Fallback(inputs, build))
+    }
 }
 
-/// Checks the signature, if the spec asks for one.
-pub async fn verify(recipe: &BuildInputs) -> Result<(), Failure> {
-    let (snapshot, Some(signers)) = (recipe.snapshot.clone(), recipe.referenced.signers.clone()) else { return Ok(()) };
-    Ok(tokio::task::spawn_blocking(move || snapshot.verify(&signers)).await??)
+fn has_moved((remote, built): &(Subscription, String)) -> bool {
+    remote.latest().is_some_and(|now| now.is_ok_and(|now| now.revision() != built))
+}
+
+fn subscribe(context: &TrackerContext, request: &Request, last_fetch: Option<IntGauge>) -> Subscription {
+    let spec = &context.sync.spec;
+    let inbox = context.spawner.inbox.clone();
+    let subscriber = Subscriber { inbox, interval: spec.interval.into(), last_fetch, awaits: 0 };
+    context.polls.subscribe(request, spec.timeout.into(), subscriber)
 }

@@ -4,7 +4,7 @@ use futures::StreamExt;
 
 use crate::api::{ObjectRef, Tool, keys};
 use crate::cluster::{self, Api, Catalog, Effect, Lookup, Resource};
-use crate::controller::services::concurrently;
+use crate::engine::jobs::concurrently;
 use crate::plan::{self, Id, Ledger, Owner};
 
 /// How often an object is read again because it changed before it could be patched.

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::api::{ObjectRef, Tool, keys};
 use crate::cluster::{Api, Catalog, Detail};
-use crate::controller::services::concurrently;
+use crate::engine::jobs::concurrently;
 use crate::plan::Predecessor;
 
 /// Where an Application is looked for by whoever may not list them everywhere.

@@ -10,7 +10,7 @@ mod rights;
 mod write;
 
 pub use inspect::Finding;
-pub use preflight::Commit;
+pub use preflight::Preflight;
 pub use problem::{Problem, explain};
 pub use rights::binding_advice;
 pub use write::{Mode, Task, Writer, Written};

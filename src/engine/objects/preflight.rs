@@ -15,9 +15,11 @@ use crate::plan::{ETCD_LIMIT, Stage, Wave, stored_size};
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// What a commit brings that can make a request succeed which fails today.
-pub struct Commit {
+pub struct Preflight {
     /// Changed objects that others can depend on.
     providers: Vec<Arc<Wanted>>,
+    /// The namespace that is created before the first write.
+    new_namespace: Option<String>,
     /// The lowest wave that changes, apart from CRDs and Namespaces.
     first_wave: Option<Wave>,
     /// The sync has a webhook, whose backend the commit may be about to repair.
@@ -26,11 +28,12 @@ pub struct Commit {
     grants_rights: OnceCell<bool>,
 }
 
-impl Commit {
+impl Preflight {
     pub fn new(desired: &Desired, pending: &[Arc<Wanted>]) -> Self {
         let waved = pending.iter().filter(|wanted| wanted.order.stage != Stage::Foundation);
         Self {
             providers: pending.iter().filter(|wanted| wanted.order.stage != Stage::Workloads).cloned().collect(),
+            new_namespace: desired.namespace_to_create.clone(),
             first_wave: waved.map(|wanted| wanted.order.wave).min(),
             has_webhook: desired.objects.iter().any(|wanted| wanted.order.stage == Stage::Admission),
             grants_rights: OnceCell::new(),
@@ -79,7 +82,11 @@ impl Commit {
     }
 
     fn changes_namespace_of(&self, wanted: &Wanted) -> bool {
-        self.providers.iter().any(|provider| provider.id.is("", "Namespace") && provider.id.name == wanted.id.namespace)
+        self.new_namespace.as_ref() == Some(&wanted.id.namespace)
+            || self
+                .providers
+                .iter()
+                .any(|provider| provider.id.is("", "Namespace") && provider.id.name == wanted.id.namespace)
     }
 
     async fn excuses(&self, api: &Api, wanted: &Wanted, problem: &Problem) -> bool {
@@ -118,21 +125,31 @@ impl Commit {
 
 impl Writer {
     /// What writing would do; `None` if that cannot be known until the commit's earlier objects exist.
-    pub async fn dry_run(&self, task: &Task, commit: &Commit) -> Result<Option<Written>, Problem> {
-        let problem = match self.write(task, Mode::DryRun).await {
+    pub async fn dry_run(&self, task: &Task, preflight: &Preflight) -> Result<Option<Written>, Problem> {
+        self.excuse(task, preflight, self.write(task, Mode::DryRun).await).await
+    }
+
+    /// The same, from the result of the dry run.
+    pub async fn excuse(
+        &self,
+        task: &Task,
+        preflight: &Preflight,
+        result: Result<Written, Problem>,
+    ) -> Result<Option<Written>, Problem> {
+        let problem = match result {
             Ok(written) => {
                 return check_size(task, written.before.as_ref(), written.after.as_ref()).map(|()| Some(written));
             }
             Err(problem @ Problem::Owned(_)) => return Err(problem),
-            Err(problem) if commit.excuses(&self.api, &task.wanted, &problem).await => problem,
+            Err(problem) if preflight.excuses(&self.api, &task.wanted, &problem).await => problem,
             Err(problem) => return Err(problem),
         };
         // An object in a Namespace that does not exist yet can still be validated, in one that does.
         if matches!(&problem, Problem::Refused(error) if error.is_not_found())
-            && commit.changes_namespace_of(&task.wanted)
+            && preflight.changes_namespace_of(&task.wanted)
             && let Err(invalid) = self.validate_alone(task, &self.owner.namespace, None).await
             && !invalid.is_transient()
-            && !commit.excuses(&self.api, &task.wanted, &invalid).await
+            && !preflight.excuses(&self.api, &task.wanted, &invalid).await
         {
             return Err(invalid);
         }

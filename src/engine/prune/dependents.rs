@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::api::ObjectRef;
 use crate::cluster::{Api, Catalog, Detail, Error, Lookup, Resource, object_ref};
-use crate::controller::services::concurrently;
+use crate::engine::jobs::concurrently;
 use crate::plan;
 
 mod claims;

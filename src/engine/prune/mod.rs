@@ -1,9 +1,12 @@
-//! Looks at everything that left git and decides what becomes of it. Only `removal` writes.
+//! Deleting what left git. A [`Survey`] decides, and only `removal` writes.
 
 mod dependents;
-mod moves;
+mod leftover;
+mod remains;
 mod removal;
+mod stage;
 mod survey;
 
-pub use moves::{Pruner, same_source};
-pub use survey::{Decision, Leftover, PATIENCE, RecheckOn, Survey};
+pub use leftover::{Decision, Leftover};
+pub(super) use stage::{Prune, Resolution};
+pub use survey::{Survey, candidates};

@@ -1,120 +1,63 @@
-//! The decision about each object that left git.
+//! Looks at each object that left git, and decides what becomes of it. It writes nothing.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::StreamExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;
 
-use super::dependents::{Occupancy, occupancy, referrers};
-use super::{Pruner, moves};
+use super::dependents::{Occupancy, occupancy, owned_claims, referrers};
+use super::leftover::{Decision, Found, Leftover, RecheckOn};
 use crate::api::ObjectRef;
-use crate::cluster::{self, Api, Catalog, Detail, Lookup, Resource};
-use crate::controller::services::{Services, concurrently};
+use crate::cluster::{self, Catalog, Detail, Lookup, Resource};
+use crate::engine::jobs::concurrently;
+use crate::engine::neighbours::{Candidate, Moves, Waiting};
+use crate::engine::scope::Scope;
 use crate::plan::{self, Hold, Id, Inquiry, Ledger, Order, PruneContext, Verdict};
 
-/// How long a survey waits at first for the repository's other syncs to be built. They go on in the background.
-pub const PATIENCE: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug)]
-pub enum Decision {
-    Judged(Verdict),
-    /// It is generated, and this object still refers to it.
-    InUse(Arc<Resource>, ObjectRef),
-    /// This sync wants it, or may once it builds again.
-    Moving(ObjectRef),
-    /// Something that the decision rests on has not finished, or has changed.
-    Undecided,
-    Failed(cluster::Error),
-}
-
-/// What can change a decision without a commit or a write to the object itself.
-#[derive(Clone, Debug)]
-pub enum RecheckOn {
-    /// This object leaves the Namespace or CRD.
-    Departure(Arc<Resource>, ObjectRef),
-    /// This sync creates or changes the receiver.
-    Declarer(ObjectRef),
-    /// Git or discovery did not answer in time, and nothing will tell when it does.
-    Time,
-}
-
-pub struct Leftover {
-    pub id: Id,
-    pub decision: Decision,
-    /// Where it was found, if it was.
-    pub found: Option<Found>,
-    pub recheck_on: Option<RecheckOn>,
-}
-
-#[derive(Clone)]
-pub struct Found {
-    pub resource: Arc<Resource>,
-    pub uid: String,
-    pub(super) version: String,
-}
-
-pub struct Survey<'a> {
-    pub services: &'a Services,
-    pub api: Api,
-    pub catalog: &'a Catalog,
-    pub ledger: &'a Ledger,
-    pub context: PruneContext<'a>,
-    pub pruner: Pruner<'a>,
+/// What one prune decides by.
+pub struct Survey {
+    pub scope: Arc<Scope>,
+    /// Only a fresh answer of discovery can say that a kind is gone, or that a Namespace holds nothing.
+    pub catalog: Arc<Catalog>,
+    /// As it was when the prune began.
+    pub ledger: Ledger,
+    /// False for an owner that is being deleted, which is meant to want nothing.
+    pub follows_git: bool,
     /// The uids of leftovers that are not surveyed this time because they are still in use.
     pub retained: HashSet<String>,
 }
 
-impl Leftover {
-    pub fn uid(&self) -> &str {
-        self.found.as_ref().map_or("", |found| &found.uid)
-    }
-
-    pub(super) fn is_container(&self) -> bool {
-        plan::inquiry(&self.id) == Some(Inquiry::Occupants)
-    }
-
-    pub(super) fn is_unsettled(&self) -> bool {
-        matches!(self.decision, Decision::Undecided | Decision::Failed(_))
-    }
-
-    /// Whether deleting this Namespace or CRD would delete the leftover.
-    pub(super) fn is_within(&self, container: &ObjectRef) -> bool {
-        let definition = |found: &Found| format!("{}.{}", found.resource.plural, found.resource.group);
-        match container.is_definition() {
-            true => self.found.as_ref().is_some_and(|found| definition(found) == container.name),
-            false => self.id.namespace == container.name,
-        }
-    }
-
-    pub(super) fn is(&self, verdict: &Verdict) -> bool {
-        matches!(&self.decision, Decision::Judged(judged) if judged == verdict)
-    }
+/// What the ledger says has left git, and what only its label and managed fields say is the owner's.
+pub fn candidates(ledger: &Ledger, labelled: impl Iterator<Item = Id>) -> Vec<Id> {
+    let strays = labelled.filter(|id| ledger.get(id).is_none());
+    ledger.leaving().map(|(id, _)| id.clone()).chain(strays).collect()
 }
 
-impl Survey<'_> {
+impl Survey {
     /// Decides about each candidate, and returns them in the order in which to delete.
-    pub async fn decide(&self, candidates: Vec<Id>, patience: Duration) -> Vec<Leftover> {
-        let mut leftovers: Vec<_> = concurrently(candidates, |id| self.look_at(id)).collect().await;
-        leftovers.sort_by_cached_key(|leftover| (std::cmp::Reverse(self.order(&leftover.id)), leftover.id.clone()));
+    pub async fn decide(&self, candidates: Vec<Id>, moves: &dyn Moves, waiting: &Waiting) -> Vec<Leftover> {
+        let context = self.context();
+        let mut leftovers: Vec<_> = concurrently(candidates, |id| self.look_at(id, &context)).collect().await;
+        leftovers.sort_by(|one, other| other.order.cmp(&one.order).then_with(|| one.id.cmp(&other.id)));
         self.find_referrers(&mut leftovers).await;
-        self.find_receivers(&mut leftovers, patience).await;
+        self.find_receivers(&mut leftovers, moves, waiting).await;
+        self.find_owned_claims(&mut leftovers).await;
         self.find_occupants(&mut leftovers).await;
         leftovers
     }
 
-    pub(super) fn order(&self, id: &ObjectRef) -> Order {
-        Order::new(id, self.ledger.get(id).map(|row| row.wave).unwrap_or_default())
+    pub(super) fn context(&self) -> PruneContext<'_> {
+        PruneContext::new(&self.scope.owner, &self.scope.controller_namespace, &self.ledger, self.follows_git)
     }
 
-    pub(super) async fn look_at(&self, id: Id) -> Leftover {
+    pub(super) async fn look_at(&self, id: Id, context: &PruneContext<'_>) -> Leftover {
         let seen = match self.catalog.find(&id.group, &id.kind, None) {
             // Its scope was a guess while its CRD was missing, so nothing ever existed under this identity.
             Lookup::Served(resource) if resource.namespaced == id.namespace.is_empty() => Ok(None),
             Lookup::Served(resource) => {
-                self.api.get(&resource, &id).await.map(|live| live.map(|live| (resource, live)))
+                self.scope.api.get(&resource, &id).await.map(|live| live.map(|live| (resource, live)))
             }
             Lookup::Unknown => {
                 Err(cluster::Error::other(format!("the API group {} does not answer discovery", id.group)))
@@ -129,22 +72,18 @@ impl Survey<'_> {
             }
             Err(error) => (Decision::Failed(error), None),
             Ok(seen) => {
-                let verdict = plan::judge(&id, row, seen.as_ref().map(|(_, live)| live), &self.context);
-                let text = |live: &Value, field: &str| live["metadata"][field].as_str().unwrap_or("").to_owned();
-                let found = seen.map(|(resource, live)| Found {
-                    resource,
-                    uid: text(&live, "uid"),
-                    version: text(&live, "resourceVersion"),
-                });
-                (Decision::Judged(verdict), found)
+                let verdict = plan::judge(&id, row, seen.as_ref().map(|(_, live)| live), context);
+                (Decision::Judged(verdict), seen.map(|(resource, live)| Found::new(resource, &live)))
             }
         };
-        Leftover { id, decision, found, recheck_on: None }
+        let order = Order::new(&id, row.map(|row| row.wave).unwrap_or_default());
+        Leftover { id, order, decision, found, recheck_on: None }
     }
 
     /// A CRD that serves no version hides its objects from discovery, but they come back with the next version.
     async fn confirm_undefined(&self, id: &ObjectRef) -> Result<(), cluster::Error> {
-        let (definitions, api) = (Resource::of::<CustomResourceDefinition>(), &self.services.api);
+        let definitions = Resource::of::<CustomResourceDefinition>();
+        let api = &self.scope.cluster.api;
         let mut of_group = Vec::new();
         let visit = |definition: Value| {
             let found = cluster::object_ref(&definitions, &definition);
@@ -174,7 +113,7 @@ impl Survey<'_> {
         }
         for (namespace, generated) in by_namespace {
             let names = generated.iter().map(|leftover| leftover.id.name.clone()).collect();
-            let found = referrers(&self.api, self.catalog, &namespace, names).await;
+            let found = referrers(&self.scope.api, &self.catalog, &namespace, names).await;
             for leftover in generated {
                 leftover.decision = match found.as_ref().map(|found| found.get(&leftover.id.name)) {
                     Ok(Some((resource, referrer))) => Decision::InUse(resource.clone(), referrer.clone()),
@@ -186,31 +125,55 @@ impl Survey<'_> {
         }
     }
 
-    async fn find_receivers(&self, leftovers: &mut [Leftover], patience: Duration) {
-        let stays_or_goes = |leftover: &&mut Leftover| {
+    async fn find_receivers(&self, leftovers: &mut [Leftover], moves: &dyn Moves, waiting: &Waiting) {
+        let could_move = |leftover: &&mut Leftover| {
             matches!(leftover.decision, Decision::Judged(Verdict::Delete | Verdict::Hold(_) | Verdict::Release))
         };
-        let open: Vec<_> = leftovers.iter_mut().filter(stays_or_goes).collect();
-        let offer = |leftover: &&mut Leftover| {
-            let after = self.ledger.get(&leftover.id).and_then(|row| row.leaving.as_ref()?.after.clone());
-            Some(moves::Candidate {
+        let open: Vec<_> = leftovers.iter_mut().filter(could_move).collect();
+        let candidate = |leftover: &&mut Leftover| {
+            Some(Candidate {
                 id: leftover.id.clone(),
                 resource: leftover.found.as_ref()?.resource.clone(),
-                after,
+                last_commit: self.ledger.get(&leftover.id).and_then(|row| row.leaving.as_ref()?.after.clone()),
             })
         };
-        let offers: Vec<_> = open.iter().filter_map(offer).collect();
-        let search = moves::find(self.services, &self.pruner, &offers, patience);
-        let found = tokio::time::timeout(patience, search).await;
+        let candidates: Vec<_> = open.iter().filter_map(candidate).collect();
+        if candidates.is_empty() {
+            return;
+        }
+        let receivers = moves.receivers(&candidates, waiting).await;
         for leftover in open {
-            (leftover.decision, leftover.recheck_on) = match &found {
-                Ok(Ok(receivers)) => match receivers.get(&leftover.id) {
-                    Some(receiver) => (Decision::Moving(receiver.sync.clone()), receiver.recheck_on.clone()),
-                    None => continue,
-                },
-                Ok(Err(error)) => (Decision::Failed(error.clone()), Some(RecheckOn::Time)),
-                Err(_) => (Decision::Undecided, Some(RecheckOn::Time)),
-            };
+            match receivers.as_ref().map(|receivers| receivers.get(&leftover.id)) {
+                Ok(None) => {}
+                Ok(Some(receiver)) => {
+                    leftover.decision = Decision::Moving(receiver.owner.clone());
+                    let declarer = receiver.declared_by.clone().map(RecheckOn::Declarer);
+                    leftover.recheck_on = if receiver.unreachable { Some(RecheckOn::Time) } else { declarer };
+                }
+                Err(error) => leftover.decision = Decision::Failed(error.clone()),
+            }
+        }
+    }
+
+    /// The garbage collector deletes what an object owns, as a database operator's object owns its claims.
+    async fn find_owned_claims(&self, leftovers: &mut [Leftover]) {
+        let goes = |leftover: &&mut Leftover| leftover.is(&Verdict::Delete) && !self.is_approved(leftover);
+        let doomed: Vec<_> = leftovers.iter_mut().filter(goes).collect();
+        let uids: Vec<_> = doomed.iter().map(|leftover| (leftover.id.clone(), leftover.uid().to_owned())).collect();
+        if uids.is_empty() {
+            return;
+        }
+        let claims = owned_claims(&self.scope.cluster.api, &self.catalog, &uids).await;
+        for leftover in doomed {
+            match claims.as_ref().map(|claims| claims.get(leftover.uid())) {
+                Ok(None) => {}
+                Ok(Some(claim)) => {
+                    leftover.decision = Decision::Judged(Verdict::Hold(Hold::Owns(claim.to_string())));
+                    let kind = self.catalog.find(&claim.group, &claim.kind, None).served();
+                    leftover.recheck_on = kind.map(|kind| RecheckOn::Departure(kind, claim.clone()));
+                }
+                Err(error) => leftover.decision = blind(error),
+            }
         }
     }
 
@@ -227,19 +190,23 @@ impl Survey<'_> {
             let spared = match &container.decision {
                 Decision::Judged(Verdict::Delete) if !self.is_approved(container) => &doomed,
                 // Whoever approves must be told of anything that would go and is not on the list.
-                Decision::Judged(Verdict::Hold(Hold::EmptyRender | Hold::Unconfirmed | Hold::Controlled)) => &listed,
+                Decision::Judged(Verdict::Hold(
+                    Hold::EmptyRender | Hold::Unconfirmed | Hold::Controlled | Hold::Owns(_),
+                )) => &listed,
                 _ => continue,
             };
-            let hold = |hold| Decision::Judged(Verdict::Hold(hold));
-            (container.decision, container.recheck_on) =
-                match occupancy(&self.api, self.catalog, &container.id, spared).await {
-                    Ok(Occupancy::Vacant) => continue,
-                    Ok(Occupancy::Occupied(resource, id)) => {
-                        (hold(Hold::Occupied(id.to_string())), Some(RecheckOn::Departure(resource, id)))
-                    }
-                    Ok(Occupancy::Unknown(why)) => (hold(Hold::Opaque(why)), Some(RecheckOn::Time)),
-                    Err(error) => (blind(&error), None),
-                };
+            match occupancy(&self.scope.api, &self.catalog, &container.id, spared).await {
+                Ok(Occupancy::Vacant) => {}
+                Ok(Occupancy::Occupied(resource, id)) => {
+                    container.decision = Decision::Judged(Verdict::Hold(Hold::Occupied(id.to_string())));
+                    container.recheck_on = Some(RecheckOn::Departure(resource, id));
+                }
+                Ok(Occupancy::Unknown(why)) => {
+                    container.decision = Decision::Judged(Verdict::Hold(Hold::Opaque(why)));
+                    container.recheck_on = Some(RecheckOn::Time);
+                }
+                Err(error) => container.decision = blind(&error),
+            }
         }
     }
 }

@@ -1,162 +1,130 @@
-//! Dry-runs the applies and the prune of one build.
+//! Dry-runs the applies and the prune of one build, with the engine's own code.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
-use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use serde_json::Value;
 
 use super::masking::{Masking, tidy};
-use super::{Change, Effect};
-use crate::api::{DriftPolicy, KustomizationSync, ObjectRef, keys};
-use crate::cluster::{Api, Catalog, Detail, Resource, Seen, object_ref};
-use crate::controller::reconcile::{Rules, stamp};
-use crate::controller::services::{Services, concurrently, namespace_of, owner_of};
-use crate::controller::source::{BuildInputs, Built};
-use crate::engine::desired::{Desired, Wanted};
-use crate::engine::failure::Failure;
-use crate::engine::objects::{Commit, Finding, Task, Writer};
-use crate::engine::prune::{Decision, Leftover, PATIENCE, Pruner, Survey};
-use crate::plan::{Contents, Id, Ledger, PruneContext, Verdict, Workload};
+use super::members::Members;
+use super::{Change, Effect, estimate};
+use crate::api::{ObjectRef, Reason};
+use crate::cluster::Lane;
+use crate::engine::objects::{Finding, Preflight, Problem, Task, Writer};
+use crate::engine::prune::{self, Decision, Leftover, Survey};
+use crate::engine::{Desired, Failure, Moves, Scope, Waiting, Wanted, concurrently, stamp};
+use crate::plan::{Ledger, Verdict, Workload, summarise};
 
-/// What the controller knows from its watches.
-pub struct Members {
-    seen: HashMap<Id, Seen>,
-    autoscaled: HashSet<Workload>,
-}
+/// How long the builds of the repository's other syncs are waited for.
+const PATIENCE: Duration = Duration::from_secs(60);
 
-pub async fn list_members(services: &Services, sync: &KustomizationSync, catalog: &Catalog) -> Members {
-    let mut contents = sync.metadata.annotations.as_ref().map(Contents::from_annotations).unwrap_or_default();
-    contents.namespaces.extend(
-        [Some(namespace_of(sync)), sync.spec.target_namespace.as_deref()].into_iter().flatten().map(Into::into),
-    );
-    let (selector, contents) = (&format!("{}={}", keys::PART_OF, owner_of(sync).applyset), &contents);
-    let kinds = contents.kinds.iter().filter_map(|(kind, group)| catalog.find(group, kind, None).served());
-    let members_of = |kind: Arc<Resource>| async move {
-        let detail = if kind.has_health() { Detail::Whole } else { Detail::Metadata };
-        list(&services.api, &kind, contents, selector, detail, |live| {
-            Some((Arc::new(object_ref(&kind, live)), Seen::of(&kind, live)))
-        })
-        .await
-    };
-    let autoscalers = Resource::of::<HorizontalPodAutoscaler>();
-    let (seen, autoscaled) = tokio::join!(
-        concurrently(kinds.collect(), members_of).concat(),
-        list(&services.api, &autoscalers, contents, "", Detail::Whole, |autoscaler| Workload::scaled_by(
-            autoscaler, ""
-        )),
-    );
-    Members { seen: seen.into_iter().collect(), autoscaled: autoscaled.into_iter().collect() }
-}
-
-/// Lists in all namespaces, or else in each of the sync's. What cannot be listed is dry-run instead.
-async fn list<T>(
-    api: &Api,
-    resource: &Resource,
-    contents: &Contents,
-    selector: &str,
-    detail: Detail,
-    reduce: impl Fn(&Value) -> Option<T>,
-) -> Vec<T> {
-    let mut found = Vec::new();
-    let mut visit = |object: Value| {
-        found.extend(reduce(&object));
-        None::<()>
-    };
-    if api.find(resource, "", selector, detail, &mut visit).await.is_err() && resource.namespaced {
-        for namespace in &contents.namespaces {
-            let _ = api.find(resource, namespace, selector, detail, &mut visit).await;
-        }
-    }
-    found
-}
-
-impl Members {
-    /// For a user who may not read the ledger: what looks applied is taken to be.
-    pub fn presumed_ledger(&self, mut ledger: Ledger) -> Ledger {
-        for (id, seen) in self.seen.iter().filter(|(_, seen)| seen.has_our_entry) {
-            ledger.edit(id, |row| row.uid = Some(seen.uid.clone()));
-        }
-        ledger
-    }
-}
-
-pub struct DryRun<'a> {
-    pub services: &'a Arc<Services>,
-    pub sync: &'a Arc<KustomizationSync>,
-    pub rules: Rules,
+pub struct DryRun {
+    pub scope: Arc<Scope>,
+    /// The user acts as the sync's account, so what is refused to them is refused to it.
+    pub impersonates: bool,
     pub ledger: Ledger,
     pub desired: Desired,
     pub members: Members,
     pub masking: Masking,
 }
 
-impl DryRun<'_> {
-    pub async fn applies(&self) -> Vec<Change> {
+/// An object before and after a write.
+struct Outlook {
+    before: Option<Value>,
+    after: Value,
+    replaced: bool,
+    /// The API server was not asked.
+    is_estimate: bool,
+}
+
+impl DryRun {
+    /// The changes, and whether any object was compared without a dry run because the user may not write it.
+    pub async fn applies(&self) -> (Vec<Change>, bool) {
         let pending: Vec<_> =
             self.desired.objects.iter().filter(|wanted| wanted.is_pending(&self.ledger)).cloned().collect();
-        let commit = &Commit::new(&self.desired, &pending);
-        let writer = &Writer::new(
-            self.services.acting_for(self.sync),
-            owner_of(self.sync),
-            self.services.clone(),
-            &self.services.namespace,
-        );
+        let preflight = &Preflight::new(&self.desired, &pending);
+        let writer = &self.scope.writer(Lane::Bulk);
         let tasks = self.desired.objects.iter().map(|wanted| self.task(wanted));
-        let verified = |task: &Task| {
-            self.members.seen.get(&task.wanted.id).is_some_and(|seen| stamp(seen, &task.ignored) == task.row.verified)
+        let is_verified = |task: &Task| {
+            let seen = self.members.seen.get(&task.wanted.id).filter(|_| !self.is_exempt(&task.wanted));
+            seen.is_some_and(|seen| stamp(seen, &task.ignored) == task.row.verified)
         };
-        let doubtful = tasks.filter(|task| task.wanted.is_pending(&self.ledger) || !verified(task)).collect();
-        let changes = concurrently(doubtful, |task| async move { self.dry_run(writer, commit, &task).await });
-        changes.collect::<Vec<_>>().await.into_iter().flatten().collect()
+        let doubtful = tasks.filter(|task| task.wanted.is_pending(&self.ledger) || !is_verified(task)).collect();
+        let found: Vec<_> =
+            concurrently(doubtful, |task| async move { self.dry_run(writer, preflight, &task).await }).collect().await;
+        let has_estimates = found.iter().any(|(_, is_estimate)| *is_estimate);
+        (found.into_iter().filter_map(|(change, _)| change).collect(), has_estimates)
     }
 
     fn task(&self, wanted: &Arc<Wanted>) -> Task {
-        let autoscaled =
-            self.desired.autoscales(&wanted.id) || self.members.autoscaled.contains(&Workload::of(&wanted.id));
-        Task::new(
+        self.scope.task(
             wanted,
-            self.sync.spec.drift.policy == crate::api::DriftPolicy::Correct,
+            &self.desired,
             &self.ledger,
-            self.rules.ignore.on(&wanted.id, &wanted.manifest, autoscaled),
+            self.members.autoscaled.contains(&Workload::of(&wanted.id)),
         )
     }
 
-    async fn dry_run(&self, writer: &Writer, commit: &Commit, task: &Task) -> Option<Change> {
-        let (wanted, pending) = (&task.wanted, task.wanted.is_pending(&self.ledger));
-        if !pending && (wanted.manifest.ignores_drift || matches!(writer.inspect(task).await, Ok(Finding::Clean(_)))) {
-            return None;
+    /// Whether the object is marked as not to be corrected.
+    fn is_exempt(&self, wanted: &Wanted) -> bool {
+        wanted.manifest.ignores_drift || self.members.seen.get(&wanted.id).is_some_and(|seen| seen.ignores_drift)
+    }
+
+    async fn dry_run(&self, writer: &Writer, preflight: &Preflight, task: &Task) -> (Option<Change>, bool) {
+        let wanted = &task.wanted;
+        let is_pending = wanted.is_pending(&self.ledger);
+        let is_exempt = !is_pending && self.is_exempt(wanted);
+        if !is_pending && !is_exempt && matches!(writer.inspect(task).await, Ok(Finding::Clean(_))) {
+            return (None, false);
         }
-        let (mut effect, before, mut after) = match writer.dry_run(task, commit).await {
-            Ok(Some(written)) => {
-                (if written.replaced { Effect::Replace } else { Effect::Update }, written.before, written.after?)
-            }
-            // It depends on something that the commit brings, so only git's own manifest can be shown.
-            Ok(None) => {
-                let live = if let Some(kind) = wanted.resource() {
-                    writer.api.get(kind, &wanted.id).await.ok().flatten()
-                } else {
-                    None
-                };
-                (Effect::Update, live, wanted.manifest.body(&wanted.id, &writer.owner))
-            }
-            Err(problem) => {
-                let effect = Effect::Refused(format!("{} ({})", problem.describe(wanted), wanted.source));
-                return Some(Change { object: (*wanted.id).clone(), effect, before: None, after: None });
-            }
+        let mut outlook = match self.outlook(writer, preflight, task).await {
+            Ok(Some(outlook)) => outlook,
+            Ok(None) => return (None, false),
+            Err(effect) => return (Some(self.change(&wanted.id, effect, None, None)), false),
         };
+        if let Some(live) = outlook.before.as_ref().filter(|_| !outlook.is_estimate) {
+            let removals = writer.removals(task, live, task.corrects || !is_pending).await;
+            removals.iter().for_each(|path| _ = path.remove(&mut outlook.after));
+        }
+        let effect = match &outlook.before {
+            _ if is_exempt => Effect::Exempt,
+            _ if !is_pending && !task.corrects => Effect::Drift,
+            None => Effect::Create,
+            Some(_) if outlook.replaced => Effect::Replace,
+            Some(_) => Effect::Update,
+        };
+        let (before, after) = (outlook.before.map(tidy), Some(tidy(outlook.after)));
+        ((before != after).then(|| self.change(&wanted.id, effect, before, after)), outlook.is_estimate)
+    }
+
+    /// `None` for a Job that has run and expired.
+    async fn outlook(&self, writer: &Writer, preflight: &Preflight, task: &Task) -> Result<Option<Outlook>, Effect> {
+        let wanted = &task.wanted;
+        let is_estimate = match writer.dry_run(task, preflight).await {
+            Ok(Some(written)) => {
+                let (before, replaced) = (written.before, written.replaced);
+                return Ok(written.after.map(|after| Outlook { before, after, replaced, is_estimate: false }));
+            }
+            // It depends on something that the commit brings.
+            Ok(None) => false,
+            Err(Problem::Refused(error)) if error.lacks_rights() && !self.impersonates => true,
+            Err(problem) => return Err(Effect::Refused(format!("{} ({})", problem.describe(wanted), wanted.source))),
+        };
+        let before = match wanted.resource() {
+            None => None,
+            Some(kind) => match writer.api.get(kind, &wanted.id).await {
+                Err(error) if is_estimate => return Err(Effect::Unknown(error.message)),
+                read => read.ok().flatten(),
+            },
+        };
+        let mut after = wanted.manifest.body(&wanted.id, &writer.owner);
         if let Some(live) = &before {
-            let removals = writer.removals(task, live, task.corrects || !pending).await;
-            removals.iter().for_each(|path| _ = path.remove(&mut after));
+            task.ignored.preserve_ignored(&mut after, live);
+            after = estimate::applied(&after, live);
         }
-        if !pending && self.sync.spec.drift.policy == DriftPolicy::Report {
-            effect = Effect::Drift;
-        } else if before.is_none() {
-            effect = Effect::Create;
-        }
-        let (before, after) = (before.map(tidy), Some(tidy(after)));
-        (before != after).then(|| self.change(&wanted.id, effect, before, after))
+        Ok(Some(Outlook { before, after, replaced: false, is_estimate }))
     }
 
     fn change(&self, id: &ObjectRef, effect: Effect, mut before: Option<Value>, mut after: Option<Value>) -> Change {
@@ -164,59 +132,49 @@ impl DryRun<'_> {
         Change { object: id.clone(), effect, before, after }
     }
 
-    pub async fn prunes(&self, recipe: Option<&BuildInputs>, built: &Arc<Built>) -> Result<Vec<Change>, Failure> {
-        let strays = self.members.seen.iter().filter(|(id, seen)| seen.has_our_entry && self.ledger.get(id).is_none());
-        let candidates: Vec<_> =
-            self.ledger.leaving().map(|(id, _)| id).chain(strays.map(|(id, _)| id)).cloned().collect();
-        if candidates.is_empty() || !self.sync.spec.prune {
+    pub async fn prunes(&self, moves: &dyn Moves) -> Result<Vec<Change>, Failure> {
+        let labelled = self.members.seen.iter().filter(|(_, seen)| seen.has_our_entry).map(|(id, _)| id.clone());
+        let candidates = prune::candidates(&self.ledger, labelled);
+        if candidates.is_empty() || !self.scope.policy.prunes {
             return Ok(Vec::new());
         }
-        let catalog = self
-            .services
-            .discovery
-            .cached()
-            .await
-            .map_err(|error| Failure::request("discover the cluster's kinds", &error))?;
-        let (api, owner) = (self.services.acting_for(self.sync), owner_of(self.sync));
         let survey = Survey {
-            services: self.services,
-            api: api.clone(),
-            catalog: &catalog,
-            ledger: &self.ledger,
-            context: PruneContext::new(&owner, &self.services.namespace, &self.ledger, true),
-            pruner: Pruner { sync: self.sync, recipe, built: Some(built) },
+            scope: self.scope.clone(),
+            catalog: self.desired.catalog.clone(),
+            ledger: self.ledger.clone(),
+            follows_git: true,
             retained: HashSet::new(),
         };
-        let api = &api;
+        let waiting = Waiting::default();
+        let Ok(leftovers) = tokio::time::timeout(PATIENCE, survey.decide(candidates, moves, &waiting)).await else {
+            let names = summarise(waiting.owners().iter().map(ToString::to_string), 3);
+            let message = format!("cannot tell what would be pruned: {names} takes too long to build; try again");
+            return Err(Failure::transient(Reason::PruneFailed, message));
+        };
         let describe = |leftover: Leftover| async move {
-            let effect = effect_of(leftover.decision)?;
-            let live = if let Some(found) = leftover.found {
-                api.get(&found.resource, &leftover.id).await.ok().flatten()
-            } else {
-                None
+            let effect = effect_of(leftover.decision, self.impersonates)?;
+            let live = match leftover.found {
+                Some(found) => self.scope.api.get(&found.resource, &leftover.id).await.ok().flatten(),
+                None => None,
             };
             Some(self.change(&leftover.id, effect, live.map(tidy), None))
         };
-        Ok(concurrently(survey.decide(candidates, PATIENCE * 12).await, describe)
-            .collect::<Vec<_>>()
-            .await
-            .into_iter()
-            .flatten()
-            .collect())
+        Ok(concurrently(leftovers, describe).collect::<Vec<_>>().await.into_iter().flatten().collect())
     }
 }
 
-fn effect_of(decision: Decision) -> Option<Effect> {
+fn effect_of(decision: Decision, impersonates: bool) -> Option<Effect> {
     Some(match decision {
         Decision::Judged(Verdict::Forget | Verdict::Terminating) => return None,
-        Decision::Judged(Verdict::Delete) => Effect::Prune,
+        Decision::Judged(Verdict::Delete) | Decision::Behind(_) => Effect::Prune,
         Decision::Judged(Verdict::Hold(hold)) => Effect::Hold(hold.to_string()),
         Decision::Judged(Verdict::Release) => Effect::Keep("pruning is disabled for it, so it is released".into()),
         Decision::InUse(_, referrer) => Effect::Keep(format!("{referrer} still refers to it")),
         Decision::Moving(receiver) => {
             Effect::Keep(format!("it stays for the sync {}/{}", receiver.namespace, receiver.name))
         }
-        Decision::Undecided => Effect::Refused("the repository's other syncs took too long to build; try again".into()),
+        Decision::Undecided => Effect::Unknown("it has changed since it was looked at".into()),
+        Decision::Failed(error) if error.lacks_rights() && !impersonates => Effect::Unknown(error.message),
         Decision::Failed(error) => Effect::Refused(error.message),
     })
 }

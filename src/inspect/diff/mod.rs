@@ -1,27 +1,29 @@
 //! What the controller would do, worked out by its own code with dry runs and no writes.
 
 mod changes;
+mod estimate;
 mod masking;
+mod members;
 mod source;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kube::runtime::reflector::store::Writer;
+use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::runtime::watcher::Event;
 use serde_json::Value;
 pub use source::{From, render_source};
 
 use self::changes::DryRun;
 use self::masking::Masking;
-use crate::api::{KustomizationSync, ObjectRef};
-use crate::cluster::{Api, Detail, Discovery, Resource};
-use crate::controller::ledgers::Stored;
-use crate::controller::reconcile::Rules;
-use crate::controller::services::{Services, namespace_of};
-use crate::controller::source::Builds;
-use crate::engine::desired::Desired;
-use crate::engine::failure::Failure;
+use crate::api::{KustomizationSync, ObjectRef, Revision};
+use crate::cluster::{Api, Cluster, Detail, Home, Resource};
+use crate::controller::moves::Pruner;
+use crate::controller::scope::{policy_of, scope_of};
+use crate::controller::services::Services;
+use crate::controller::source::{BuildInputs, Builder};
+use crate::controller::syncs::Syncs;
+use crate::engine::{Desired, Failure, Stored};
 use crate::render::Helm;
 use crate::source::Sources;
 
@@ -39,7 +41,7 @@ pub struct PreviewRequest {
 
 pub struct Preview {
     /// Absent for a working directory.
-    pub revision: Option<String>,
+    pub revision: Option<Revision>,
     pub warnings: Vec<String>,
     /// Sorted by object.
     pub changes: Vec<Change>,
@@ -62,6 +64,8 @@ pub enum Effect {
     Replace,
     /// It differs from git, and `policy: Report` leaves it so.
     Drift,
+    /// It differs from git, and is marked as not to be corrected. The next change in git overwrites it.
+    Exempt,
     Prune,
     /// It awaits approval, for this reason.
     Hold(String),
@@ -69,61 +73,75 @@ pub enum Effect {
     Keep(String),
     /// The API server, or the sync that owns it, would refuse.
     Refused(String),
+    /// The user cannot see enough to tell, for this reason.
+    Unknown(String),
 }
 
 pub async fn preview(request: PreviewRequest) -> Result<Preview, Failure> {
     let PreviewRequest { api, sync, directory, controller_namespace, sources, helm } = request;
-    let rules = Rules::compile(&sync.spec)?;
-    let (mut store, sync) = (Writer::default(), Arc::new(sync));
-    let account = ObjectRef::new("", "ServiceAccount", namespace_of(&sync), &sync.spec.service_account_name);
-    let accounts = Resource::of::<k8s_openapi::api::core::v1::ServiceAccount>();
-    let (impersonates, others) = tokio::join!(api.may("impersonate", &accounts, &account), list_syncs(&api, &sync));
-    others.into_iter().for_each(|other| store.apply_watcher_event(&Event::Apply(other)));
+    let policy = policy_of(&sync.spec)?;
+    let sync = Arc::new(sync);
+    let (accounts, account) = (Resource::of::<ServiceAccount>(), sync.account());
+    let (impersonates, syncs) = tokio::join!(api.may("impersonate", &accounts, &account), list_syncs(&api, &sync));
     let services = Arc::new(Services {
         impersonates: impersonates.map_err(|error| Failure::request("reach the cluster", &error))?,
-        namespace: controller_namespace,
-        discovery: Discovery::new(api.clone()),
-        builds: Builds::new(sources, helm, None),
-        syncs: store.as_reader(),
-        api,
+        builder: Builder::new(sources, helm, &controller_namespace, None),
+        home: Home::new(api.clone(), controller_namespace),
+        cluster: Cluster::new(api, None),
+        claims: Arc::default(),
+        syncs,
+        metrics: None,
     });
-    let (build, (stored, members)) = tokio::join!(source::build(&services, &sync, directory), async {
-        // A failure here comes up again when the build is resolved.
-        let (stored, catalog) = tokio::join!(load_ledger(&services, &sync), services.discovery.cached());
-        (stored, changes::list_members(&services, &sync, &catalog.unwrap_or_default()).await)
+    let discovery = &services.cluster.discovery;
+    let (built, (stored, members)) = tokio::join!(source::build(&services, &sync, directory), async {
+        // A failure of discovery comes up again when the build is resolved.
+        let (stored, catalog) = tokio::join!(load_ledger(&services, &sync), discovery.cached());
+        (stored, members::list_members(&services, &sync, &catalog.unwrap_or_default()).await)
     });
-    let (recipe, built) = build?;
+    let (inputs, build) = built?;
     let mut ledger = match stored {
         Some(stored) => stored.ledger,
-        None => members.presumed_ledger(Stored::empty(&sync)?.ledger),
+        None => members.presumed_ledger(Stored::empty(sync.shard())?.ledger),
     };
-    let desired = Desired::resolve(&built, &services.discovery, &ledger, false).await?;
-    ledger.want(desired.manifests(), crate::controller::services::applied_commit(&sync));
-    let masking = Masking { secrets: built.secrets.clone(), earlier: source::earlier_secrets(&services, &sync).await };
-    let dry_run = DryRun { services: &services, sync: &sync, rules, ledger, desired, members, masking };
-    let mut changes = dry_run.applies().await;
+    let desired = Desired::new(&build, build.catalog(discovery, false).await?, &ledger)?;
+    ledger.want(desired.manifests(), sync.applied_revision().map(Revision::id));
+    let dry_run = DryRun {
+        scope: Arc::new(scope_of(&services, &sync, policy)),
+        impersonates: services.impersonates,
+        masking: Masking { secrets: build.secrets.clone(), earlier: source::earlier_secrets(&services, &sync).await },
+        ledger,
+        desired,
+        members,
+    };
+    let (mut changes, has_estimates) = dry_run.applies().await;
     let unchanged = dry_run.desired.objects.len() - changes.len();
-    changes.extend(dry_run.prunes(recipe.as_ref(), &built).await?);
+    let mut warnings = build.warnings.clone();
+    if has_estimates {
+        warnings.push(
+            "you may not write these objects, so they were compared here, and the API server has not checked them"
+                .into(),
+        );
+    }
+    let revision = inputs.as_ref().map(BuildInputs::revision);
+    changes.extend(dry_run.prunes(&Pruner { services, sync, inputs, build }).await?);
     changes.sort_by(|one, other| one.object.cmp(&other.object));
-    let warnings = built.warnings.clone();
-    Ok(Preview { revision: recipe.map(|recipe| recipe.snapshot.revision().into()), warnings, changes, unchanged })
+    Ok(Preview { revision, warnings, changes, unchanged })
 }
 
 /// `None` if the user may not read it.
 async fn load_ledger(services: &Services, sync: &KustomizationSync) -> Option<Stored> {
-    let stored = if sync.metadata.uid.is_some() { Stored::load(services, sync).await } else { Stored::empty(sync) };
-    stored.ok()
+    if sync.metadata.uid.is_some() { services.load_ledger(sync).await.ok() } else { Stored::empty(sync.shard()).ok() }
 }
 
 /// All the syncs that the user may see.
-async fn list_syncs(api: &Api, sync: &KustomizationSync) -> Vec<KustomizationSync> {
-    let (mut syncs, resource) = (Vec::new(), Resource::of::<KustomizationSync>());
-    for namespace in ["", namespace_of(sync)] {
+async fn list_syncs(api: &Api, sync: &KustomizationSync) -> Arc<Syncs> {
+    let (syncs, mut writer) = Syncs::new();
+    for namespace in ["", sync.home_namespace()] {
         let visit = |found: Value| {
-            syncs.extend(serde_json::from_value(found));
+            writer.apply(Event::Apply(found));
             None::<()>
         };
-        if api.find(&resource, namespace, "", Detail::Whole, visit).await.is_ok() {
+        if api.find(&Resource::of::<KustomizationSync>(), namespace, "", Detail::Whole, visit).await.is_ok() {
             break;
         }
     }

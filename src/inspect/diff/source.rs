@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::masking::Earlier;
-use crate::api::KustomizationSync;
+use crate::api::{KustomizationSync, Revision};
 use crate::cluster::Api;
-use crate::controller::services::{Services, applied_commit, id_of};
-use crate::controller::source::{BuildInputs, Builds, Built, Referenced, Slot, verify};
-use crate::engine::failure::Failure;
+use crate::controller::services::Services;
+use crate::controller::source::{BuildInputs, Builder, Referenced};
+use crate::engine::{Build, Failure};
 use crate::render::{Helm, Render, Tree};
 use crate::source::Sources;
 
@@ -16,7 +16,7 @@ use crate::source::Sources;
 pub enum From {
     /// The head of the spec's ref.
     Spec,
-    Commit(String),
+    Revision(Revision),
     /// A working directory that stands for the spec's path.
     Directory(PathBuf),
 }
@@ -28,18 +28,21 @@ pub async fn render_source(
     from: From,
     sources: Sources,
     helm: Option<Helm>,
-) -> Result<(Option<String>, Render), Failure> {
-    let (builds, referenced) = (Builds::new(sources, helm, None), read(api, &sync).await?);
+) -> Result<(Option<Revision>, Render), Failure> {
+    // A render has no default namespace, so the controller's own does not matter.
+    let builder = Builder::new(sources, helm, "", None);
+    let referenced = read(api, &sync).await?;
+    let timeout = sync.spec.timeout.into();
     let snapshot = match &from {
-        From::Spec => Some(builds.fetch(referenced.request.clone(), sync.spec.timeout.into()).await?),
-        From::Commit(commit) => Some(builds.fetch(referenced.request_at(commit), sync.spec.timeout.into()).await?),
+        From::Spec => Some(builder.fetch(referenced.request.clone(), timeout).await?),
+        From::Revision(revision) => Some(builder.fetch(referenced.request.at(revision.as_str()), timeout).await?),
         From::Directory(_) => None,
     };
     let directory = if let From::Directory(directory) = from { directory } else { PathBuf::new() };
     let render = move || {
-        let render =
-            builds.render_tree(&sync, &referenced, snapshot.as_ref().map_or(Tree::Directory(&directory), Tree::Commit));
-        Ok((snapshot.map(|snapshot| snapshot.revision().into()), render.map_err(|error| Failure::from(&error))?))
+        let tree = snapshot.as_ref().map_or(Tree::Directory(&directory), Tree::Commit);
+        let render = builder.render(&sync, &referenced, tree, &|| ()).map_err(|error| Failure::from(&error))?;
+        Ok((snapshot.map(|snapshot| snapshot.revision().into()), render))
     };
     tokio::task::spawn_blocking(render).await?
 }
@@ -48,35 +51,35 @@ pub(super) async fn build(
     services: &Services,
     sync: &Arc<KustomizationSync>,
     directory: Option<PathBuf>,
-) -> Result<(Option<BuildInputs>, Arc<Built>), Failure> {
-    let (builds, referenced) = (services.builds.clone(), read(&services.api, sync).await?);
+) -> Result<(Option<BuildInputs>, Arc<Build>), Failure> {
+    let builder = services.builder.clone();
+    let referenced = Arc::new(read(&services.home.api, sync).await?);
     if let Some(directory) = directory {
         let sync = sync.clone();
-        let built =
-            tokio::task::spawn_blocking(move || builds.attempt(&sync, &referenced, Tree::Directory(&directory)));
-        return Ok((None, built.await?.result?));
+        let attempt = move || builder.attempt(&sync, &referenced, Tree::Directory(&directory), &|| ()).0;
+        return Ok((None, tokio::task::spawn_blocking(attempt).await??));
     }
-    let snapshot = builds.fetch(referenced.request.clone(), sync.spec.timeout.into()).await?;
-    let recipe = BuildInputs { sync: sync.clone(), referenced, snapshot, borrowed: false };
-    verify(&recipe).await?;
-    let built = builds.build(recipe.clone(), Slot::Latest, false).await.result?;
-    Ok((Some(recipe), built))
+    let snapshot = builder.fetch(referenced.request.clone(), sync.spec.timeout.into()).await?;
+    let inputs = BuildInputs { sync: sync.clone(), referenced, snapshot };
+    Builder::verify(&inputs).await?;
+    let build = builder.build(inputs.clone(), None).await.result.clone()?;
+    Ok((Some(inputs), build))
 }
 
 /// A value that was secret in the last applied commit is still in the cluster, even if the new build lacks it.
-pub(super) async fn earlier_secrets(services: &Services, sync: &KustomizationSync) -> Earlier {
-    let live = services.sync(&id_of(sync));
-    let applied = live.as_deref().unwrap_or(sync);
-    let Some(commit) = applied_commit(applied).filter(|_| applied.spec.has_secret_inputs()) else {
+pub(super) async fn earlier_secrets(services: &Services, sync: &Arc<KustomizationSync>) -> Earlier {
+    let applied = services.syncs.get(&sync.id()).unwrap_or_else(|| sync.clone());
+    let Some(revision) = applied.applied_revision().filter(|_| applied.spec.has_secret_inputs()) else {
         return Earlier::None;
     };
     let build = async {
-        let referenced = read(&services.api, applied).await?;
-        let snapshot = services.builds.fetch(referenced.request_at(commit), applied.spec.timeout.into()).await?;
-        let recipe = BuildInputs { sync: Arc::new(applied.clone()), referenced, snapshot, borrowed: false };
-        services.builds.build(recipe, Slot::Earlier, false).await.result
+        let referenced = Arc::new(read(&services.home.api, &applied).await?);
+        let snapshot =
+            services.builder.fetch(referenced.request.at(revision.as_str()), applied.spec.timeout.into()).await?;
+        let inputs = BuildInputs { sync: applied.clone(), referenced, snapshot };
+        services.builder.clone().build(inputs, None).await.result.clone()
     };
-    build.await.map_or(Earlier::Unknown, |built| Earlier::Known(built.secrets.clone()))
+    build.await.map_or(Earlier::Unknown, |build| Earlier::Known(build.secrets.clone()))
 }
 
 /// A user who may not read the repository's Secret often has credentials of their own.

@@ -63,6 +63,10 @@ impl HealthChecks {
         compiled.collect::<Result<_, String>>().map(Self)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn covers(&self, group: &str, kind: &str) -> bool {
         self.find(group, kind).is_some()
     }

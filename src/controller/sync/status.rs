@@ -1,24 +1,21 @@
-//! Turns what a pass found into the status. This is the only place that sets conditions.
+//! Turns what a step found into the status. This is the only place that sets conditions.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
 use crate::api::{
-    AppliedRevision, ConditionType, DriftedObject, HeldObject, KustomizationSyncStatus, ObjectRef, Reason,
-    UnhealthyObject, keys, short_revision,
+    AppliedRevision, ConditionType, DriftedObject, KustomizationSync, KustomizationSyncStatus, ObjectRef, Reason,
+    Revision, keys,
 };
-use crate::engine::failure::Failure;
+use crate::engine::{self, Failure, HoldReport, Listing, MemberReport};
 use crate::plan::{count, shorten, summarise};
 
-/// The most objects that a list in the status holds.
-pub const LISTED: usize = 20;
-/// An approval covers every held object, so more of those are shown.
-pub const LISTED_HOLDS: usize = 200;
 const CORRECTIONS: usize = 5;
 const REVISIONS: usize = 10;
 /// Objects that a condition's message names.
 const NAMED: usize = 3;
 const MESSAGE_CHARACTERS: usize = 16_000;
 
+#[derive(Clone, Debug)]
 pub enum Progress {
     Suspended,
     Failed(Failure),
@@ -29,33 +26,26 @@ pub enum Progress {
     Done(Option<String>),
 }
 
-/// The first of some objects, and how many there are.
-pub struct Listing<T> {
-    pub first: Vec<T>,
-    pub total: usize,
+impl From<engine::Progress> for Progress {
+    fn from(progress: engine::Progress) -> Self {
+        match progress {
+            engine::Progress::Failed(failure) => Self::Failed(failure),
+            engine::Progress::Working(message) => Self::Working(Reason::Progressing, message),
+            engine::Progress::AwaitingHealth(step) => Self::AwaitingHealth(step),
+            engine::Progress::Done(remark) => Self::Done(remark),
+        }
+    }
 }
 
-pub struct MemberReport {
-    pub managed: usize,
-    pub drift: Listing<DriftedObject>,
-    pub unhealthy: Listing<UnhealthyObject>,
-    /// `Progressing`, `Unhealthy` if a member has failed, or `HealthTimeout`.
-    pub health_reason: Reason,
-}
-
-pub struct HoldReport {
-    pub held: Listing<HeldObject>,
-    pub commit: Option<String>,
-}
-
-/// What a pass found. Where a part is `None`, the status keeps what it said.
+/// What a step found. Where a part is `None`, the status keeps what it said.
 pub struct Report {
     pub sync: ObjectRef,
     pub generation: Option<i64>,
+    pub shard: Option<String>,
     pub waits_for_health: bool,
     pub progress: Progress,
-    pub attempted: Option<String>,
-    pub applied: Option<String>,
+    pub attempted: Option<Revision>,
+    pub applied: Option<Revision>,
     pub handled_request: Option<String>,
     pub members: Option<MemberReport>,
     /// Oldest first.
@@ -65,27 +55,28 @@ pub struct Report {
 
 /// A condition before it gets its times.
 #[derive(Clone)]
-struct Finding {
+struct Verdict {
     holds: Option<bool>,
     reason: Reason,
     message: String,
 }
 
-fn finding(holds: bool, reason: Reason, message: impl Into<String>) -> Finding {
-    Finding { holds: Some(holds), reason, message: message.into() }
+fn verdict(holds: bool, reason: Reason, message: impl Into<String>) -> Verdict {
+    Verdict { holds: Some(holds), reason, message: message.into() }
 }
 
 pub fn next(previous: &KustomizationSyncStatus, report: Report, now: &Time) -> KustomizationSyncStatus {
     let mut status = previous.clone();
     status.observed_generation = report.generation;
-    for (kind, finding) in conditions(&report).into_iter().chain(unguarded(previous, &report)) {
-        set_condition(&mut status.conditions, kind, finding, report.generation, now);
+    for (kind, verdict) in conditions(&report).into_iter().chain(unguarded(previous, &report)) {
+        set_condition(&mut status.conditions, kind, verdict, report.generation, now);
     }
+    status.shard = report.shard;
     status.last_attempted_revision = report.attempted.or(status.last_attempted_revision);
     status.last_handled_reconcile_at = report.handled_request.or(status.last_handled_reconcile_at);
     if let Some(revision) = report.applied.filter(|revision| previous.last_applied_revision.as_ref() != Some(revision))
     {
-        status.short_revision = Some(short_revision(&revision));
+        status.short_revision = Some(revision.short());
         status.history.insert(0, AppliedRevision { revision: revision.clone(), applied_at: now.clone() });
         status.history.truncate(REVISIONS);
         status.last_applied_revision = Some(revision);
@@ -98,9 +89,13 @@ pub fn next(previous: &KustomizationSyncStatus, report: Report, now: &Time) -> K
     let number = |total: usize| i32::try_from(total).unwrap_or(i32::MAX);
     if let Some(members) = report.members {
         let counts = status.objects.get_or_insert_default();
-        (counts.managed, counts.drifted, counts.unhealthy) =
-            (number(members.managed), number(members.drift.total), number(members.unhealthy.total));
-        (status.drift, status.unhealthy) = (members.drift.first, members.unhealthy.first);
+        counts.managed = number(members.managed);
+        counts.drifted = number(members.drift.total);
+        counts.exempt = number(members.exempt.total);
+        counts.unhealthy = number(members.unhealthy.total);
+        status.drift = members.drift.first;
+        status.exempt = members.exempt.first;
+        status.unhealthy = members.unhealthy.first;
         // Drift that outlasts a restart keeps its age.
         for drift in &mut status.drift {
             if let Some(earlier) =
@@ -112,13 +107,14 @@ pub fn next(previous: &KustomizationSyncStatus, report: Report, now: &Time) -> K
     }
     if let Some(holds) = report.holds {
         status.objects.get_or_insert_default().held = number(holds.held.total);
-        (status.held, status.held_at_commit) = (holds.held.first, holds.commit.filter(|_| holds.held.total > 0));
+        status.held_at_commit = holds.commit.filter(|_| holds.held.total > 0);
+        status.held = holds.held.first;
     }
     status
 }
 
 /// The conditions to set, and with `None` those to remove.
-fn conditions(report: &Report) -> Vec<(ConditionType, Option<Finding>)> {
+fn conditions(report: &Report) -> Vec<(ConditionType, Option<Verdict>)> {
     let healthy = report.members.as_ref().map(healthy);
     let unhealthy = healthy.clone().filter(|healthy| healthy.holds == Some(false));
     let synced = synced(report, unhealthy.as_ref());
@@ -130,7 +126,7 @@ fn conditions(report: &Report) -> Vec<(ConditionType, Option<Finding>)> {
         Progress::Failed(failure) => !failure.transient,
         _ => matches!(ready.reason, Reason::Unhealthy | Reason::HealthTimeout),
     };
-    let as_true = || Finding { holds: Some(true), ..ready.clone() };
+    let as_true = || Verdict { holds: Some(true), ..ready.clone() };
     let mut conditions = vec![
         (ConditionType::Ready, Some(ready.clone())),
         (ConditionType::Synced, Some(synced)),
@@ -138,16 +134,22 @@ fn conditions(report: &Report) -> Vec<(ConditionType, Option<Finding>)> {
         (ConditionType::Stalled, stalled.then(as_true)),
     ];
     conditions.extend(healthy.map(|healthy| (ConditionType::Healthy, Some(healthy))));
-    conditions.extend(report.members.as_ref().map(|members| (ConditionType::Drifted, Some(drifted(&members.drift)))));
+    conditions.extend(report.members.as_ref().map(|members| (ConditionType::Drifted, Some(drifted(members)))));
     conditions
         .extend(report.holds.as_ref().map(|holds| (ConditionType::PruneHeld, Some(prune_held(&report.sync, holds)))));
     conditions
 }
 
 /// What was last said of the members no longer holds while nothing watches them.
-fn unguarded(previous: &KustomizationSyncStatus, report: &Report) -> Vec<(ConditionType, Option<Finding>)> {
+fn unguarded(previous: &KustomizationSyncStatus, report: &Report) -> Vec<(ConditionType, Option<Verdict>)> {
     let (reason, message) = match (&report.members, &report.progress) {
         (None, Progress::Suspended) => (Reason::Suspended, "Not checked while the sync is suspended"),
+        (None, Progress::Working(Reason::Progressing, _)) => {
+            (Reason::Progressing, "Not checked until a commit is built")
+        }
+        (None, Progress::Failed(failure)) if failure.reason == Reason::NoController => {
+            (failure.reason, "Not checked while no controller has the sync")
+        }
         (None, Progress::Failed(failure)) => {
             (failure.reason, "Not checked until the spec is valid and a commit can be built")
         }
@@ -155,21 +157,21 @@ fn unguarded(previous: &KustomizationSyncStatus, report: &Report) -> Vec<(Condit
     };
     let said =
         [ConditionType::Healthy, ConditionType::Drifted].into_iter().filter(|kind| previous.condition(*kind).is_some());
-    said.map(|kind| (kind, Some(Finding { holds: None, reason, message: message.into() }))).collect()
+    said.map(|kind| (kind, Some(Verdict { holds: None, reason, message: message.into() }))).collect()
 }
 
-fn synced(report: &Report, unhealthy: Option<&Finding>) -> Finding {
+fn synced(report: &Report, unhealthy: Option<&Verdict>) -> Verdict {
     match &report.progress {
-        Progress::Suspended => Finding { holds: None, reason: Reason::Suspended, message: "Suspended".into() },
-        Progress::Failed(failure) => finding(false, failure.reason, &failure.message),
-        Progress::Working(reason, message) => finding(false, *reason, message),
+        Progress::Suspended => Verdict { holds: None, reason: Reason::Suspended, message: "Suspended".into() },
+        Progress::Failed(failure) => verdict(false, failure.reason, &failure.message),
+        Progress::Working(reason, message) => verdict(false, *reason, message),
         Progress::AwaitingHealth(step) => match unhealthy {
-            Some(unhealthy) => finding(false, unhealthy.reason, format!("{}. Then comes {step}", unhealthy.message)),
-            None => finding(false, Reason::Progressing, format!("Starting {step}")),
+            Some(unhealthy) => verdict(false, unhealthy.reason, format!("{}. Then comes {step}", unhealthy.message)),
+            None => verdict(false, Reason::Progressing, format!("Starting {step}")),
         },
         Progress::Done(remark) => {
             let applied = count(report.members.as_ref().map_or(0, |members| members.managed), "object");
-            finding(
+            verdict(
                 true,
                 Reason::Applied,
                 remark.iter().fold(format!("Applied {applied}"), |text, remark| format!("{text}; {remark}")),
@@ -178,32 +180,46 @@ fn synced(report: &Report, unhealthy: Option<&Finding>) -> Finding {
     }
 }
 
-fn healthy(members: &MemberReport) -> Finding {
+fn healthy(members: &MemberReport) -> Verdict {
     let lead = match members.health_reason {
-        _ if members.unhealthy.total == 0 => return finding(true, Reason::Healthy, "Every member has rolled out"),
+        _ if members.unhealthy.total == 0 => return verdict(true, Reason::Healthy, "Every member has rolled out"),
         Reason::HealthTimeout => "Timed out waiting for",
         Reason::Unhealthy => "Failed:",
         _ => "Waiting for",
     };
     let names = name(&members.unhealthy, |unhealthy| format!("{}: {}", unhealthy.object, unhealthy.message));
-    finding(false, members.health_reason, format!("{lead} {names}"))
+    verdict(false, members.health_reason, format!("{lead} {names}"))
 }
 
-fn drifted(drift: &Listing<DriftedObject>) -> Finding {
-    match drift.total {
-        0 => finding(false, Reason::NoDrift, "Every member equals git"),
-        _ => finding(true, Reason::DriftDetected, name(drift, describe_drift)),
+fn drifted(members: &MemberReport) -> Verdict {
+    if members.drift.total > 0 {
+        return verdict(true, Reason::DriftDetected, name(&members.drift, describe_drift));
+    }
+    if !members.blind_spots.is_empty() {
+        let message = summarise(members.blind_spots.iter().cloned(), NAMED);
+        return Verdict { holds: None, reason: Reason::NotWatched, message };
+    }
+    match members.exempt.total {
+        0 => verdict(false, Reason::NoDrift, "Every member equals git"),
+        _ => {
+            let exempt = name(&members.exempt, ToString::to_string);
+            verdict(
+                false,
+                Reason::NoDrift,
+                format!("Exempt from correction, and not compared: {exempt}. The rest equals git"),
+            )
+        }
     }
 }
 
-fn prune_held(ObjectRef { namespace, name: sync, .. }: &ObjectRef, holds: &HoldReport) -> Finding {
+fn prune_held(ObjectRef { namespace, name: sync, .. }: &ObjectRef, holds: &HoldReport) -> Verdict {
     if holds.held.total == 0 {
-        return finding(false, Reason::NothingHeld, "Nothing awaits approval");
+        return verdict(false, Reason::NothingHeld, "Nothing awaits approval");
     }
     let (names, commit) =
         (name(&holds.held, |held| format!("{} ({})", held.object, held.reason)), holds.commit.as_deref().unwrap_or(""));
     let command = format!("kubectl annotate ksync {sync} -n {namespace} {}={commit} --overwrite", keys::APPROVE_PRUNE);
-    finding(true, Reason::ApprovalRequired, format!("Kept {names}. To delete what is held, run: {command}"))
+    verdict(true, Reason::ApprovalRequired, format!("Kept {names}. To delete what is held, run: {command}"))
 }
 
 /// One line on an object's drift, without values.
@@ -225,17 +241,17 @@ fn name<T>(listing: &Listing<T>, describe: impl Fn(&T) -> String) -> String {
 fn set_condition(
     conditions: &mut Vec<Condition>,
     kind: ConditionType,
-    finding: Option<Finding>,
+    verdict: Option<Verdict>,
     generation: Option<i64>,
     now: &Time,
 ) {
     let kind = format!("{kind:?}");
-    let Some(finding) = finding else { return conditions.retain(|condition| condition.type_ != kind) };
+    let Some(verdict) = verdict else { return conditions.retain(|condition| condition.type_ != kind) };
     let mut condition = Condition {
-        status: finding.holds.map_or("Unknown", |holds| if holds { "True" } else { "False" }).into(),
-        reason: format!("{:?}", finding.reason),
+        status: verdict.holds.map_or("Unknown", |holds| if holds { "True" } else { "False" }).into(),
+        reason: format!("{:?}", verdict.reason),
         // kubectl prints this on a terminal.
-        message: shorten(&finding.message, MESSAGE_CHARACTERS).replace(char::is_control, " "),
+        message: shorten(&verdict.message, MESSAGE_CHARACTERS).replace(char::is_control, " "),
         observed_generation: generation,
         last_transition_time: now.clone(),
         type_: kind,
@@ -251,13 +267,67 @@ fn set_condition(
     }
 }
 
-/// Whether two statuses differ only in detail that can wait a moment, such as which members are still rolling out.
-pub fn is_minor_change(previous: &KustomizationSyncStatus, next: &KustomizationSyncStatus) -> bool {
+/// The status of a sync whose shard no controller has taken.
+pub fn unhandled(previous: &KustomizationSyncStatus, sync: &KustomizationSync, now: &Time) -> KustomizationSyncStatus {
+    let message = match sync.shard() {
+        Some(shard) => format!(
+            "No controller has taken the shard {shard}; run one with --shard {shard}, or change the label {}",
+            keys::SHARD
+        ),
+        None => format!(
+            "No controller takes the syncs without a shard; run one without --shard, or set the label {}",
+            keys::SHARD
+        ),
+    };
+    let report = Report {
+        sync: sync.id(),
+        generation: sync.metadata.generation,
+        shard: previous.shard.clone(),
+        waits_for_health: false,
+        progress: Progress::Failed(Failure::transient(Reason::NoController, message)),
+        attempted: None,
+        applied: None,
+        handled_request: None,
+        members: None,
+        corrected: Vec::new(),
+        holds: None,
+    };
+    next(previous, report, now)
+}
+
+/// How much two statuses differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// Only in the revision, as after a commit that changes nothing for the sync.
+    Revision,
+    /// Only in what can wait a moment, such as which members are still rolling out.
+    Detail,
+    News,
+}
+
+pub fn change(before: &KustomizationSyncStatus, after: &KustomizationSyncStatus) -> Option<Change> {
     fn outline(status: &KustomizationSyncStatus) -> impl PartialEq {
         let conditions: Vec<_> =
             status.conditions.iter().map(|found| (&found.type_, &found.status, &found.reason)).collect();
-        let revisions = (&status.last_applied_revision, &status.last_attempted_revision, &status.held_at_commit);
-        (conditions, revisions, status.observed_generation, &status.last_handled_reconcile_at, &status.held)
+        let holds = (&status.held, &status.held_at_commit);
+        (conditions, holds, status.observed_generation, &status.last_handled_reconcile_at, &status.shard)
     }
-    outline(previous) == outline(next)
+    let without_revision = |status: &KustomizationSyncStatus| KustomizationSyncStatus {
+        last_applied_revision: None,
+        last_attempted_revision: None,
+        short_revision: None,
+        history: Vec::new(),
+        ..status.clone()
+    };
+    if before == after {
+        None
+    } else if outline(before) != outline(after) {
+        Some(Change::News)
+    } else if without_revision(before) == without_revision(after) {
+        Some(Change::Revision)
+    } else if before.last_applied_revision != after.last_applied_revision {
+        Some(Change::News)
+    } else {
+        Some(Change::Detail)
+    }
 }

@@ -1,16 +1,15 @@
 //! Checks one member, and corrects it if that is allowed.
 
-use std::time::Instant;
-
 use serde_json::Value;
+use tokio::time::Instant;
 
-use crate::api::{DriftedObject, keys};
-use crate::cluster::{self, Seen};
-use crate::controller::reconcile::members::observe;
-use crate::controller::reconcile::publish::now;
+use crate::api::{DriftedObject, keys, now};
+use crate::cluster::{self, Digest, Seen};
+use crate::engine::members::{observe, stamp};
+use crate::engine::namespace;
 use crate::engine::objects::{Finding, Mode, Problem, Task, Writer};
-use crate::plan::{self, Difference, Fight, Ignored, Managers, Masking, has_our_entry};
-use crate::plan::{Health, HealthChecks};
+use crate::engine::scope::Scope;
+use crate::plan::{self, Difference, Fight, Health, Ignored, Managers, Masking, has_our_entry};
 
 /// The fields of one object that the status lists.
 const FIELDS: usize = 10;
@@ -21,13 +20,26 @@ pub struct Check {
     pub task: Task,
     /// Its recent corrections, and since when it has been drifted.
     pub fight: Option<(Fight, Instant)>,
-    /// It is meant to be absent if it is, and has this health then.
-    pub absence: Option<Health>,
+    pub absence: Absence,
+    /// If the object still has this stamp, reading it is enough.
+    pub unless_at: Option<Digest>,
+}
+
+/// What it would mean if the member turned out not to exist.
+pub enum Absence {
+    /// Someone deleted it.
+    Drift,
+    /// It need not exist just now, and would have this health.
+    Allowed(Health),
+    /// It is a Job that ended in this way, and is not run again.
+    Expired(plan::Outcome),
 }
 
 pub enum Checked {
     Clean(Seen),
-    RightlyAbsent(Health),
+    /// It does not exist, and that is no drift.
+    Absent(Health),
+    Expired(plan::Outcome),
     /// `seen` is the state that the report describes, if the object exists.
     Drifted {
         report: Box<DriftedObject>,
@@ -51,31 +63,44 @@ pub enum Response {
 }
 
 impl Check {
-    pub async fn run(&self, writer: &Writer, health: &HealthChecks) -> Checked {
+    /// `namespace` is created again if a member that was deleted needs it.
+    pub async fn run(&self, scope: &Scope, writer: &Writer, namespace: Option<&str>) -> Checked {
         let (task, wanted) = (&self.task, &self.task.wanted);
         let Some(resource) = wanted.resource() else { return Checked::Failed(Problem::Unserved) };
-        let observe = |live: &Value| observe(health, resource, live);
+        let observe = |live: &Value| observe(&scope.policy.health, resource, live);
+        if let Some(known) = self.unless_at
+            && let Ok(Some(live)) = writer.api.get(resource, &wanted.id).await
+            && let seen = observe(&live)
+            && stamp(&seen, &task.ignored) == known
+        {
+            return Checked::Clean(seen);
+        }
         let (live, differences, refusal) = match (writer.inspect(task).await, &self.absence) {
             (Err(problem), _) => return Checked::Failed(problem),
             (Ok(Finding::Clean(live)), _) if self.must_reclaim(&live) => {
                 let written = write(writer, task, Some(live)).await;
                 return written.map_or_else(Checked::Failed, |after| Checked::Clean(observe(&after)));
             }
-            (Ok(Finding::Clean(live)), _) | (Ok(Finding::Terminating(live)), Some(_)) => {
+            (Ok(Finding::Clean(live)), _)
+            | (Ok(Finding::Terminating(live)), Absence::Allowed(_) | Absence::Expired(_)) => {
                 return Checked::Clean(observe(&live));
             }
-            (Ok(Finding::Absent), Some(health)) => return Checked::RightlyAbsent(health.clone()),
-            (Ok(Finding::Absent), None) => (None, Vec::new(), None),
-            (Ok(Finding::Terminating(live)), None) => (Some(live), Vec::new(), None),
+            (Ok(Finding::Absent), Absence::Allowed(health)) => return Checked::Absent(health.clone()),
+            (Ok(Finding::Absent), Absence::Expired(outcome)) => return Checked::Expired(*outcome),
+            (Ok(Finding::Absent), Absence::Drift) => (None, Vec::new(), None),
+            (Ok(Finding::Terminating(live)), Absence::Drift) => (Some(live), Vec::new(), None),
             (Ok(Finding::Drifted { live, differences, refusal }), _) => (Some(live), differences, refusal),
         };
+        if live.is_none() && task.corrects && namespace == Some(&wanted.id.namespace) {
+            namespace::ensure(scope, &wanted.id.namespace).await;
+        }
         let narrowed = self.narrowed(&differences, refusal.as_ref());
         let mut report = Box::new(self.report(live.as_ref(), &differences));
         report.message = refusal.map(|error| {
             format!("git's manifest does not apply over it: {}", Problem::Refused(error).describe(wanted))
         });
-        let pause = self.fight.as_ref().and_then(|(fight, since)| fight.pause_until(&report, *since));
-        let (response, live) = match pause.filter(|until| *until > Instant::now()) {
+        let pause = self.fight.as_ref().and_then(|(fight, since)| fight.pause_until(&report, since.into_std()));
+        let (response, live) = match pause.map(Instant::from_std).filter(|until| *until > Instant::now()) {
             _ if !task.corrects => (Response::Reported, live),
             Some(until) => {
                 (Response::BackedOff { until, advice: self.advice(&report, live.as_ref(), &differences) }, live)

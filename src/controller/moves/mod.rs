@@ -1,0 +1,7 @@
+//! Finds out which other syncs want an object that is about to be pruned. [`crate::plan::moves`] decides.
+
+mod search;
+mod sibling;
+mod wishes;
+
+pub use search::Pruner;

@@ -1,0 +1,15 @@
+//! What all syncs share in the process that leads.
+
+use std::sync::Arc;
+
+use super::services::Services;
+use super::source::Polls;
+use crate::server::Metrics;
+
+pub struct Runtime {
+    pub services: Arc<Services>,
+    pub metrics: Arc<Metrics>,
+    pub polls: Polls,
+    /// The process handles the syncs that have this shard.
+    pub shard: Option<String>,
+}

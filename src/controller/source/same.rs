@@ -1,0 +1,20 @@
+//! Whether two syncs have the same source.
+
+use crate::api::{GitRef, KustomizationSync};
+use crate::source::repository_key;
+
+pub fn same_repository(one: &KustomizationSync, other: &KustomizationSync) -> bool {
+    let (one, other) = (&one.spec.source.url, &other.spec.source.url);
+    one == other || repository_key(one) == repository_key(other)
+}
+
+/// Whether two syncs follow the same ref of the same repository. No ref stands for the branch that was last fetched.
+pub fn same_source(one: &KustomizationSync, other: &KustomizationSync) -> bool {
+    let stated = |sync: &KustomizationSync| sync.spec.source.reference.clone().unwrap_or_default();
+    let followed = |sync: &KustomizationSync| {
+        let fetched = sync.attempted_revision().and_then(|revision| revision.name());
+        let stated = Some(stated(sync)).filter(|stated| *stated != GitRef::default());
+        stated.unwrap_or_else(|| GitRef { branch: fetched.map(Into::into), ..GitRef::default() })
+    };
+    (stated(one) == stated(other) || followed(one) == followed(other)) && same_repository(one, other)
+}

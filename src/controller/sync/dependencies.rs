@@ -1,0 +1,120 @@
+//! `dependsOn`: whether a build may start to go out.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::status::Progress;
+use crate::api::{ConditionType, KustomizationSync, ObjectRef, Reason, Revision};
+use crate::cluster::{Api, Resource};
+use crate::controller::services::Services;
+use crate::controller::source::same_source;
+use crate::engine::objects::binding_advice;
+use crate::engine::{Build, Chore, Engine, Failure, Spawner};
+use crate::plan;
+
+/// Serves one generation of a spec.
+pub struct Dependencies {
+    pub ids: Vec<ObjectRef>,
+    access: Access,
+    /// The build that was let through. Its rollout is not stopped if a dependency turns unready later.
+    met_for: Option<Arc<Build>>,
+}
+
+/// Whether the account may read the dependencies in other namespaces.
+enum Access {
+    Checking(Chore<()>),
+    Granted,
+}
+
+pub enum Gate {
+    Open,
+    /// Access is being checked.
+    Undecided,
+    /// With the dependency that is waited for, if it is one.
+    Closed(Progress, Option<ObjectRef>),
+}
+
+fn dependencies_of(sync: &KustomizationSync) -> Vec<ObjectRef> {
+    let namespace = sync.home_namespace();
+    sync.spec
+        .depends_on
+        .iter()
+        .map(|it| ObjectRef::sync(it.namespace.as_deref().unwrap_or(namespace), &it.name))
+        .collect()
+}
+
+impl Dependencies {
+    pub fn new(sync: &KustomizationSync) -> Self {
+        let ids = dependencies_of(sync);
+        let all_at_home = ids.iter().all(|id| id.namespace == sync.home_namespace());
+        let access = if all_at_home { Access::Granted } else { Access::Checking(Chore::default()) };
+        Self { ids, access, met_for: None }
+    }
+
+    pub fn gate(&mut self, sync: &KustomizationSync, engine: &Engine, services: &Services, spawner: &Spawner) -> Gate {
+        let Some(target) = engine.target().filter(|_| !self.ids.is_empty()) else { return Gate::Open };
+        if let Access::Checking(chore) = &mut self.access {
+            let check = || check_access(services.home_api(sync), sync.account(), self.ids.clone());
+            if chore.run(spawner, check).is_none() {
+                return chore.failure().map_or(Gate::Undecided, |it| Gate::Closed(Progress::Failed(it.clone()), None));
+            }
+            self.access = Access::Granted;
+        }
+        if let Some(failure) = self.cycle(sync, services) {
+            return Gate::Closed(Progress::Failed(failure), None);
+        }
+        if self.met_for.as_ref().is_some_and(|build| Arc::ptr_eq(build, &target.build)) {
+            return Gate::Open;
+        }
+        let unready = self.ids.iter().find_map(|id| Some((id, unready(id, sync, &target.revision, services)?)));
+        if let Some((id, state)) = unready.filter(|_| engine.has_changes()) {
+            let message = format!("Waiting for the sync {}/{}, which {state}", id.namespace, id.name);
+            return Gate::Closed(Progress::Working(Reason::DependencyNotReady, message), Some(id.clone()));
+        }
+        self.met_for = Some(target.build.clone());
+        Gate::Open
+    }
+
+    fn cycle(&self, sync: &KustomizationSync, services: &Services) -> Option<Failure> {
+        let us = sync.id();
+        let cycle =
+            plan::cycle(&us, |id| services.syncs.stored(id).map(|it| dependencies_of(&it)).unwrap_or_default())?;
+        let name = |id: &ObjectRef| match id.namespace == us.namespace {
+            true => id.name.clone(),
+            false if self.ids.contains(id) => format!("{}/{}", id.namespace, id.name),
+            false => "(a sync in another namespace)".into(),
+        };
+        let chain = cycle.iter().map(name).collect::<Vec<_>>().join(" -> ");
+        let message = format!("dependsOn forms a cycle: {chain}; remove one of these dependencies");
+        Some(Failure::lasting(Reason::DependencyCycle, message))
+    }
+
+    pub fn next_due(&self) -> Option<Instant> {
+        if let Access::Checking(chore) = &self.access { chore.next_due() } else { None }
+    }
+}
+
+/// What is wrong with a dependency, if anything.
+fn unready(id: &ObjectRef, us: &KustomizationSync, revision: &Revision, services: &Services) -> Option<&'static str> {
+    match services.syncs.get(id) {
+        None => Some("does not exist"),
+        Some(other) if !other.is(ConditionType::Ready) => Some("is not Ready"),
+        // Ready at an older commit says nothing about what this commit needs from it.
+        Some(other) if same_source(&other, us) && other.applied_revision().map(Revision::id) != Some(revision.id()) => {
+            Some("has not applied this commit")
+        }
+        Some(_) => None,
+    }
+}
+
+async fn check_access(api: Api, account: ObjectRef, ids: Vec<ObjectRef>) -> Result<(), Failure> {
+    for id in ids.iter().filter(|id| id.namespace != account.namespace) {
+        let allowed = api.may("get", &Resource::of::<KustomizationSync>(), id).await;
+        if !allowed.map_err(|error| Failure::request("check access to a dependency", &error))? {
+            let advice = binding_advice(&account, id, "view");
+            return Err(Failure::transient(Reason::Forbidden, format!("cannot read the dependency {id}. {advice}")));
+        }
+    }
+    Ok(())
+}

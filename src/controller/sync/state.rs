@@ -1,0 +1,271 @@
+//! What is remembered of a sync between steps. All of it can be rebuilt from the ledger, the source and the cluster.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::active::{Active, Finding, Step};
+use super::journal::Journal;
+use super::publisher::Publisher;
+use super::status::{Progress, Report};
+use crate::api::{ConditionType, DeletionPolicy, KustomizationSync, Reason, keys};
+use crate::cluster::{Inbox, Resource};
+use crate::controller::queue::Pause;
+use crate::controller::runtime::Runtime;
+use crate::controller::scope::{owner_of, policy_of};
+use crate::controller::source::Tracker;
+use crate::engine::{Chore, Failure, Parent, Policy, Spawner, Stored};
+use crate::server::SyncMetrics;
+
+/// How long work may go on before the status says so. Most ends sooner, which saves a write.
+const GRACE: Duration = Duration::from_secs(3);
+/// The same after a restart, when every sync has work at once and most will find their status still true.
+const GRACE_AFTER_RESTART: Duration = Duration::from_secs(20);
+
+enum Work {
+    /// The ledger is read once the sync is neither suspended nor invalid.
+    Stopped(Chore<Stored>),
+    Active(Box<Active>),
+}
+
+pub struct State {
+    spawner: Spawner,
+    metrics: SyncMetrics,
+    parent: Arc<Parent>,
+    /// The rules of the spec, with the generation that they were compiled from.
+    policy: Option<(Option<i64>, Result<Policy, Failure>)>,
+    finalizer: Chore<()>,
+    work: Work,
+    /// Since when the status has been kept back, because work is under way.
+    silent_since: Option<Instant>,
+    /// Another process has asked for a fetch, so the status is stored as soon as that has ended.
+    is_awaited: bool,
+    journal: Journal,
+    publisher: Publisher,
+}
+
+impl State {
+    pub fn new(runtime: &Runtime, sync: &KustomizationSync, inbox: &Arc<Inbox>) -> Self {
+        let (id, home) = (sync.id(), &runtime.services.home);
+        Self {
+            spawner: Spawner::new(inbox.clone()),
+            metrics: runtime.metrics.of_sync(&id.namespace, &id.name),
+            parent: Arc::new(Parent::new(home.api.clone(), Resource::of::<KustomizationSync>(), &sync.metadata)),
+            policy: None,
+            finalizer: Chore::default(),
+            work: Work::Stopped(Chore::default()),
+            silent_since: None,
+            is_awaited: false,
+            journal: Journal::default(),
+            publisher: Publisher::new(sync, &home.api, runtime.services.syncs.clone()),
+        }
+    }
+
+    pub fn uid(&self) -> String {
+        self.parent.uid()
+    }
+
+    /// Whether a sync that was just listed lacks what this process has seen or stored of it.
+    pub fn is_ahead_of(&self, sync: &KustomizationSync) -> bool {
+        self.parent.is_ahead_of(&sync.metadata) || self.publisher.is_foreign(sync)
+    }
+
+    /// Takes in what has happened, starts what is due, and reports.
+    pub fn step(&mut self, runtime: &Runtime, sync: &Arc<KustomizationSync>) -> Pause {
+        let began = Instant::now();
+        self.publisher.absorb(sync, &self.parent);
+        self.parent.learn(&sync.metadata);
+        let finding = self.work(runtime, sync);
+        self.is_awaited |= finding.as_ref().is_some_and(|finding| finding.is_nudged);
+        if let Some(finding) = finding {
+            self.publish(runtime, sync, finding);
+        }
+        self.set_gauges(sync);
+        // What was due before this step and is still due waits for news, not for the clock.
+        let until = self.due_times(sync).into_iter().filter(|at| *at > began).min();
+        Pause { until, has_jobs: !self.spawner.is_idle() }
+    }
+
+    /// `None` means that there is nothing to say, because the sync is about to go.
+    fn work(&mut self, runtime: &Runtime, sync: &Arc<KustomizationSync>) -> Option<Finding> {
+        let is_deleted = sync.metadata.deletion_timestamp.is_some();
+        let policy = self.policy(runtime, sync);
+        let latest = self.publisher.latest.clone();
+        let (parent, spawner) = (&self.parent, &self.spawner);
+        let applied = latest.last_applied_revision.as_ref();
+        let step = Step { runtime, sync, parent, spawner, metrics: &self.metrics, applied };
+        let notices = spawner.inbox.take();
+        let tears_down = sync.spec.deletion_policy == DeletionPolicy::Delete;
+        let is_decoded = runtime.services.syncs.decoding_error(parent.id()).is_none();
+        // A deleted sync keeps the finalizer until its members have gone, and cannot be given a new one.
+        let is_ready =
+            !is_decoded || (is_deleted && tears_down) || set_finalizer(&mut self.finalizer, &step, tears_down);
+        let is_leaving = is_deleted && is_decoded && !(tears_down && parent.has_finalizer());
+
+        let policy = match policy {
+            Ok(policy) if !sync.spec.suspend && !is_leaving => policy,
+            stopped => {
+                if let Work::Active(active) = &mut self.work
+                    && !active.wind_down(&step, notices, &mut self.journal)
+                {
+                    return Some(Finding::working("Stopping"));
+                }
+                self.work = Work::Stopped(Chore::default());
+                let progress =
+                    stopped.err().filter(|_| !sync.spec.suspend).map_or(Progress::Suspended, Progress::Failed);
+                return (!is_leaving).then(|| Finding::settled(progress));
+            }
+        };
+        if let Work::Stopped(chore) = &mut self.work {
+            let Some(stored) = chore.run(spawner, || load_ledger(&step)) else {
+                let failure = chore.failure().cloned().map(Progress::Failed);
+                return Some(failure.map_or_else(|| Finding::working("Reading the ledger"), Finding::settled));
+            };
+            let handled = latest.last_handled_reconcile_at.as_deref();
+            self.work = Work::Active(Box::new(Active::new(&step, policy.clone(), stored, handled)));
+        }
+        let Work::Active(active) = &mut self.work else { return None };
+        active.follow_spec(&step, &policy);
+        let mut finding = active.step(&step, notices, is_ready, &mut self.journal);
+        if active.engine.is_overtaken() {
+            tracing::info!("the ledger changed; reading it again");
+            self.work = Work::Stopped(Chore::default());
+            spawner.inbox.wake();
+            return Some(Finding::working("Reading the ledger"));
+        }
+        if is_deleted {
+            match remaining(active, &finding) {
+                Some(progress) => finding.progress = progress,
+                None if set_finalizer(&mut self.finalizer, &step, false) => return None,
+                None => finding = Finding::working("Deleting its objects"),
+            }
+        }
+        finding.is_working |= !is_ready;
+        Some(self.finalizer.failure().map_or(finding, |failure| Finding::settled(Progress::Failed(failure.clone()))))
+    }
+
+    fn policy(&mut self, runtime: &Runtime, sync: &KustomizationSync) -> Result<Policy, Failure> {
+        if let Some(error) = runtime.services.syncs.decoding_error(self.parent.id()) {
+            let message = format!("the spec cannot be decoded: {error}; is the CRD of the controller's release?");
+            return Err(Failure::lasting(Reason::InvalidSpec, message));
+        }
+        self.parent.check_tooling()?;
+        let generation = sync.metadata.generation;
+        self.policy.take_if(|(compiled, _)| *compiled != generation);
+        match &self.policy.get_or_insert_with(|| (generation, policy_of(&sync.spec))).1 {
+            // Deleting the members needs none of the rules.
+            Err(_) if sync.metadata.deletion_timestamp.is_some() => Ok(Policy::default()),
+            compiled => compiled.clone(),
+        }
+    }
+
+    fn grace(&self, sync: &KustomizationSync) -> Duration {
+        let is_resuming =
+            !self.publisher.has_written() && self.publisher.stored.observed_generation == sync.metadata.generation;
+        if is_resuming { GRACE_AFTER_RESTART } else { GRACE }
+    }
+
+    fn publish(&mut self, runtime: &Runtime, sync: &KustomizationSync, finding: Finding) {
+        let is_overdue = self.silent_since.is_some_and(|since| since.elapsed() >= self.grace(sync));
+        let is_settled = finding.is_settled;
+        if finding.is_working && !is_overdue {
+            self.silent_since.get_or_insert_with(Instant::now);
+            return;
+        }
+        self.silent_since = finding.is_working.then(Instant::now);
+        let report = self.report(runtime, sync, finding);
+        self.publisher.report(sync, report, &mut self.journal);
+        let sharers = self.active().and_then(Active::tracker).map_or(1, Tracker::sharers);
+        self.publisher.advance(sync, &self.parent, &mut self.journal, (sharers, self.is_awaited), &self.spawner);
+        self.is_awaited &= !is_settled || self.publisher.latest != self.publisher.stored;
+    }
+
+    fn active(&self) -> Option<&Active> {
+        if let Work::Active(active) = &self.work { Some(active) } else { None }
+    }
+
+    fn report(&mut self, runtime: &Runtime, sync: &KustomizationSync, finding: Finding) -> Report {
+        let corrected = std::mem::take(&mut self.journal.corrections);
+        let engine = self.active().map(|active| &active.engine);
+        let applied = engine.and_then(|engine| engine.applied()).cloned();
+        let has_applied = applied.is_some() || self.publisher.latest.last_applied_revision.is_some();
+        let is_deleted = sync.metadata.deletion_timestamp.is_some();
+        Report {
+            sync: sync.id(),
+            generation: sync.metadata.generation,
+            shard: runtime.shard.clone(),
+            waits_for_health: sync.spec.wait,
+            progress: finding.progress,
+            attempted: self.active().and_then(Active::tracker).and_then(Tracker::revision),
+            applied,
+            handled_request: sync.annotation(keys::RECONCILE_AT).filter(|_| finding.is_settled).map(Into::into),
+            members: engine.filter(|it| !is_deleted && (has_applied || it.has_members())).and_then(|it| it.members()),
+            corrected,
+            holds: engine.filter(|_| has_applied || is_deleted).map(|engine| engine.holds()),
+        }
+    }
+
+    fn set_gauges(&self, sync: &KustomizationSync) {
+        let (metrics, status) = (&self.metrics, &self.publisher.latest);
+        let counts = status.objects.unwrap_or_default();
+        metrics.ready.set(status.condition(ConditionType::Ready).is_some_and(|ready| ready.status == "True").into());
+        metrics.suspended.set(sync.spec.suspend.into());
+        metrics.interval.set(Duration::from(sync.spec.interval).as_secs().try_into().unwrap_or(i64::MAX));
+        metrics.managed.set(counts.managed.into());
+        metrics.drifted.set(counts.drifted.into());
+        metrics.held.set(counts.held.into());
+    }
+
+    fn due_times(&self, sync: &KustomizationSync) -> Vec<Instant> {
+        let mut times = match &self.work {
+            Work::Stopped(chore) => chore.next_due().into_iter().collect(),
+            Work::Active(active) => active.due_times(),
+        };
+        times.extend(self.finalizer.next_due().into_iter().chain(self.publisher.next_due()));
+        times.extend(self.silent_since.map(|since| since + self.grace(sync)));
+        times
+    }
+}
+
+impl Finding {
+    fn working(message: &str) -> Self {
+        let progress = Progress::Working(Reason::Progressing, message.into());
+        Self { progress, is_working: true, is_settled: false, is_nudged: false }
+    }
+
+    fn settled(progress: Progress) -> Self {
+        Self { progress, is_working: false, is_settled: true, is_nudged: false }
+    }
+}
+
+/// Returns true once the sync has the finalizer or lacks it, as wanted.
+fn set_finalizer(chore: &mut Chore<()>, step: &Step, wanted: bool) -> bool {
+    if step.parent.has_finalizer() == wanted {
+        *chore = Chore::default();
+        return true;
+    }
+    let parent = step.parent.clone();
+    chore.run(step.spawner, || async move { parent.set_finalizer(wanted).await }).is_some()
+}
+
+fn load_ledger(step: &Step) -> impl Future<Output = Result<Stored, Failure>> + use<> {
+    // A parent is stamped before its ledger is first saved. If the stamp was removed, that save fails and we read it.
+    let is_new = !step.sync.has_status() && !step.parent.is_stamped(&owner_of(step.sync));
+    let (services, sync) = (step.runtime.services.clone(), step.sync.clone());
+    async move { if is_new { Stored::empty(sync.shard()) } else { services.load_ledger(&sync).await } }
+}
+
+/// What a deleted sync still waits for, or `None` once it may go.
+fn remaining(active: &Active, finding: &Finding) -> Option<Progress> {
+    let remaining = match &finding.progress {
+        _ if finding.is_working => "under way".into(),
+        Progress::Done(_) if active.engine.ledger().held().next().is_some() => "some objects are held".into(),
+        Progress::Done(Some(remark)) if active.engine.awaits_others() => remark.clone(),
+        Progress::Done(_) => return None,
+        Progress::Failed(failure) => failure.message.clone(),
+        other => return Some(other.clone()),
+    };
+    let message = format!("Deleting its objects: {remaining}. To leave the rest in place, set deletionPolicy: Orphan");
+    Some(Progress::Working(Reason::Deleting, message))
+}

@@ -1,0 +1,120 @@
+//! Ledgers as Secrets in the controller's namespace, one for each part.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use k8s_openapi::api::core::v1::Secret;
+use serde_json::{Value, json};
+
+use super::failure::Failure;
+use crate::api::{ObjectRef, Reason, keys};
+use crate::cluster::{self, Effect, Home, Resource};
+use crate::plan::Ledger;
+
+const DATA_KEY: &str = "ledger.json.gz";
+/// The namespace and name of the ledger's owner.
+const OWNER_ANNOTATION: &str = "kusync.dev/sync";
+
+/// The resourceVersion at which each part was last read or written.
+pub(super) type Versions = Vec<Option<String>>;
+
+/// A ledger as it was read.
+pub struct Stored {
+    pub ledger: Ledger,
+    pub(super) versions: Versions,
+}
+
+/// Why a save failed.
+pub(super) enum Unsaved {
+    /// Someone else wrote the ledger, so what is in memory is out of date.
+    Overtaken,
+    Failed(Failure),
+}
+
+impl Stored {
+    /// A ledger with no rows.
+    pub fn empty(shard: Option<&str>) -> Result<Self, Failure> {
+        let mut key = [0; 32];
+        getrandom::fill(&mut key)
+            .map_err(|error| Failure::transient(Reason::ApplyFailed, format!("no random numbers: {error}")))?;
+        Ok(Self { ledger: Ledger::new(hex::encode(key), shard.map(Into::into)), versions: Vec::new() })
+    }
+
+    /// Reads the ledger of the owner with this uid. A part that is missing or damaged has no rows, so its objects are
+    /// adopted or held.
+    pub async fn load(home: &Home, uid: &str, shard: Option<&str>) -> Result<Self, Failure> {
+        let mut stored = Self::empty(shard)?;
+        while stored.versions.len() < stored.ledger.parts() {
+            let part = stored.versions.len();
+            let id = secret_id(home, uid, part);
+            let secret = home.api.get(&Resource::of::<Secret>(), &id).await;
+            let secret = secret.map_err(|error| Failure::request("read the ledger", &error))?.unwrap_or_default();
+            stored.versions.push(secret["metadata"]["resourceVersion"].as_str().map(Into::into));
+            let Some(data) = secret["data"][DATA_KEY].as_str() else { continue };
+            match stored.ledger.decode(part, &BASE64_STANDARD.decode(data).unwrap_or_default()) {
+                Err(error) if error.kind() == std::io::ErrorKind::Unsupported => {
+                    let message = format!("the ledger {id} was written by a newer kusync; upgrade the controller");
+                    return Err(Failure::transient(Reason::ApplyFailed, message));
+                }
+                Err(_) => tracing::warn!(secret = %id, "the ledger is damaged and counts as lost"),
+                Ok(()) => {}
+            }
+        }
+        Ok(stored)
+    }
+}
+
+/// The namespace, name and uid of the owner whose ledger a Secret holds.
+pub fn ledger_owner(secret: &Value) -> Option<(&str, &str, &str)> {
+    let metadata = &secret["metadata"];
+    let (namespace, name) = metadata["annotations"][OWNER_ANNOTATION].as_str()?.split_once('/')?;
+    Some((namespace, name, metadata["labels"][keys::LEDGER].as_str()?))
+}
+
+/// Writes one part, on condition that nobody else has since `versions` were noted.
+pub(super) async fn save_part(
+    home: &Home,
+    owner: &ObjectRef,
+    uid: &str,
+    (part, data): &(usize, Vec<u8>),
+    versions: &mut Versions,
+) -> Result<(), Unsaved> {
+    versions.resize(versions.len().max(part + 1), None);
+    let id = secret_id(home, uid, *part);
+    loop {
+        let body = json!({
+            "metadata": {
+                "name": id.name,
+                "resourceVersion": versions[*part],
+                "labels": {keys::LEDGER: uid},
+                "annotations": {OWNER_ANNOTATION: format!("{}/{}", owner.namespace, owner.name)},
+            },
+            "type": keys::LEDGER,
+            "data": {DATA_KEY: BASE64_STANDARD.encode(data)},
+        });
+        match write(home, &id, &body, *part).await {
+            Ok(secret) => {
+                versions[*part] = secret["metadata"]["resourceVersion"].as_str().map(Into::into);
+                return Ok(());
+            }
+            Err(error) if error.is_conflict() => return Err(Unsaved::Overtaken),
+            Err(error) if error.is_not_found() && versions[*part].is_some() => versions[*part] = None,
+            Err(error) => return Err(Unsaved::Failed(Failure::request("write the ledger", &error))),
+        }
+    }
+}
+
+async fn write(home: &Home, id: &ObjectRef, body: &Value, part: usize) -> Result<Value, cluster::Error> {
+    let secrets = Resource::of::<Secret>();
+    if !body["metadata"]["resourceVersion"].is_null() {
+        return home.api.update(&secrets, id, body).await;
+    }
+    match home.api.create(&secrets, &id.namespace, body, Effect::Write).await {
+        // Part 0 was saved first, so this one is left from a ledger whose part 0 was lost.
+        Err(error) if error.is_conflict() && part > 0 => home.api.update(&secrets, id, body).await,
+        other => other,
+    }
+}
+
+fn secret_id(home: &Home, uid: &str, part: usize) -> ObjectRef {
+    ObjectRef::new("", "Secret", &home.namespace, &format!("kusync-ledger-{uid}-{part}"))
+}
