@@ -2,7 +2,7 @@
 BIN := .tools/bin
 VENV := .tools/venv/bin
 
-.PHONY: help demo test test-node lint generate bench soak tools
+.PHONY: help demo test test-node lint generate bench soak fuzz tools
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -41,6 +41,9 @@ bench: tools ## Run the benchmarks beside their baselines; ONLY="drift idle" pic
 soak: tools ## Run ROUNDS=200 rounds of changes and faults; SEED=N repeats a run
 	KUSYNC_SOAK_ROUNDS=$(or $(ROUNDS),200) KUSYNC_SOAK_SEED=$(or $(SEED),$$$$) \
 		cargo test --locked --release --test soak -- --nocapture
+
+fuzz: tools ## Fuzz each parser for TIME=600 seconds; ONLY="template yaml" picks targets; needs cargo-fuzz
+	hack/fuzz/run.sh $(or $(TIME),600) $(ONLY)
 
 tools: ## Install the tools that the tests need
 	python3 hack/tools.py test

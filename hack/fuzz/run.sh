@@ -6,7 +6,7 @@ cd "$(dirname "$0")"
 PATH="$PWD/../../.tools/bin:$PATH"
 seconds=${1:-600}
 targets=("${@:2}")
-[ $# -gt 1 ] || targets=(yaml remote_url field_path sops substitute webhook)
+[ $# -gt 1 ] || targets=(yaml field_path template chart_archive remote_url sops substitute webhook)
 
 # seed TARGET TEXT...: one starting input for each text, which can hold printf's escapes.
 seed() {
@@ -25,6 +25,16 @@ seed substitute 'a/b.c\nkind: ${V:=${X:-y}}\nmetadata: {name: "${V##*[a-z]/}${V/
 seed webhook 'x-hub-signature-256: sha256=00ff\nauthorization: Bearer a\n\n{}' 'x-gitlab-token: a\nx-gitea-signature: 00' \
   'webhook-id: a\nwebhook-timestamp: 0\nwebhook-signature: v1,AAAA v1,BBBB\n\n{}'
 
+# shellcheck disable=SC2016
+seed template '{{- define "a" }}{{ range $k, $v := . }}{{ $k | quote }}{{ break }}{{ else }}{{ end }}{{ end }}{{ template "a" .m }}' \
+  '{{ if eq .n 1.5 }}{{ else if not .x }}{{ printf "%-5.2f %[1]q %#v" 0x1p2 .l }}{{ end }} {{/* c */ -}} {{ $x := `r` }}' \
+  '{{ with .m }}{{ toYaml . | nindent 2 | fromYaml | merge (dict "a" 1) | toToml }}{{ end }}{{ fromJson "[1,{}]" }}' \
+  '{{ regexReplaceAll "(a+)" .s "$1" | trunc -2 | snakecase }}{{ toDate "2006-01-02" "2020-02-03" | dateModify "1.5h" }}' \
+  '{{ urlParse "a://u@h:1/p?q#f" | urlJoin }}{{ semverCompare "^1.x" "1.2" }}{{ divf 1 3 }}{{ slice .l 1 | toYamlPretty }}'
+mkdir -p corpus/chart_archive
+tar -C ../../charts -cf corpus/chart_archive/seed kusync/Chart.yaml kusync/templates/_helpers.tpl
+gzip -kf corpus/chart_archive/seed
+
 if [ ! -f corpus/age.key ]; then
   age-keygen -o corpus/age.key
   mkdir -p corpus/sops
@@ -38,7 +48,8 @@ SOPS_AGE_KEY=$(cat corpus/age.key)
 export SOPS_AGE_KEY
 
 for target in "${targets[@]}"; do
+  features=$(grep -q 'use kusync::' "targets/$target.rs" && echo kusync || true)
   # Without a sanitizer it builds on stable Rust.
-  cargo fuzz run --fuzz-dir . --sanitizer none --codegen-units 16 "$target" -- \
+  cargo fuzz run --fuzz-dir . --sanitizer none --codegen-units 16 --features "$features" "$target" -- \
     -max_total_time="$seconds" -timeout=30 -print_final_stats=1
 done

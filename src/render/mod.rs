@@ -12,9 +12,9 @@ mod jsonnet;
 mod objects;
 mod overlay;
 mod read_set;
-mod redact;
-mod sops;
-mod substitute;
+pub mod redact;
+pub mod sops;
+pub mod substitute;
 
 use std::fmt;
 use std::io;

@@ -16,7 +16,7 @@ const WORD: usize = 4;
 
 /// The secret values that a render has met so far.
 #[derive(Default)]
-pub(super) struct Secrets(BTreeSet<Box<str>>);
+pub struct Secrets(BTreeSet<Box<str>>);
 
 impl Secrets {
     /// Bytes that are not text can only appear as base64, so that is what is kept of them.

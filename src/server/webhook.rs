@@ -2,7 +2,7 @@
 //!
 //! The payload is never parsed. A verified delivery only makes the sync fetch, as its next poll would.
 
-mod proof;
+pub mod proof;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -10,7 +10,7 @@ mod digest;
 mod downloads;
 mod error;
 mod git;
-mod location;
+pub mod location;
 mod oci;
 mod request;
 mod scratch;

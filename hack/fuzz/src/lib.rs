@@ -1,15 +1,30 @@
-//! The modules that parse outside input, compiled alone: instrumenting the whole crate would take many times longer.
-//! None of them can reach a file or the network.
+//! What several targets need. No target can reach a file or the network.
 
-#![allow(dead_code, unused_imports, reason = "the rest of the crate is what uses these")]
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
 
-#[path = "../../../src/kustomize/mod.rs"]
-pub mod kustomize;
-#[path = "../../../src/manifest/mod.rs"]
-pub mod manifest;
-#[path = "../../../src/net/error.rs"]
-pub mod net;
-#[path = "../../../src/server/webhook/proof.rs"]
-pub mod proof;
-pub mod render;
-pub mod source;
+use kustomize::{Entry, EntryKind, Error, Files, Offline, Options, Output};
+
+/// Builds a root directory with these files.
+pub fn build(files: [(&'static str, String); 2]) -> Result<Output, Error> {
+    kustomize::build(Arc::new(Memory(files)), Path::new("/"), &Options::default(), &Offline)
+}
+
+struct Memory([(&'static str, String); 2]);
+
+impl Files for Memory {
+    fn resolve(&self, path: &Path) -> io::Result<Entry> {
+        let kind = if path == "/" { EntryKind::Directory } else { self.read(path, 0).map(|_| EntryKind::File)? };
+        Ok(Entry { path: path.into(), kind })
+    }
+
+    fn read(&self, path: &Path, _limit: u64) -> io::Result<Vec<u8>> {
+        let file = self.0.iter().find(|(name, _)| Path::new("/").join(name) == path);
+        Ok(file.ok_or(io::ErrorKind::NotFound)?.1.clone().into())
+    }
+
+    fn list(&self, _path: &Path) -> io::Result<Vec<String>> {
+        Ok(self.0.iter().map(|&(name, _)| name.into()).collect())
+    }
+}

@@ -2,11 +2,7 @@
 
 #![no_main]
 
-use std::io;
-use std::path::Path;
-use std::sync::Arc;
-
-use kusync_fuzz::kustomize::{Entry, EntryKind, Files, Offline, Options, build};
+use kusync_fuzz::build;
 use serde_json::json;
 
 const OBJECT: &str = r#"
@@ -19,25 +15,6 @@ l: [{name: a, v: [1, x], m: {k: v}}, {name: b}, c, [d]]
 j: '{"k": [1, {"name": "a"}]}'
 y: "k:\n- name: a # comment\n"
 "#;
-
-/// A root directory with these files.
-struct Memory([(&'static str, String); 2]);
-
-impl Files for Memory {
-    fn resolve(&self, path: &Path) -> io::Result<Entry> {
-        let kind = if path == "/" { EntryKind::Directory } else { self.read(path, 0).map(|_| EntryKind::File)? };
-        Ok(Entry { path: path.into(), kind })
-    }
-
-    fn read(&self, path: &Path, _limit: u64) -> io::Result<Vec<u8>> {
-        let file = self.0.iter().find(|(name, _)| Path::new("/").join(name) == path);
-        Ok(file.ok_or(io::ErrorKind::NotFound)?.1.clone().into())
-    }
-
-    fn list(&self, _path: &Path) -> io::Result<Vec<String>> {
-        Ok(self.0.iter().map(|&(name, _)| name.into()).collect())
-    }
-}
 
 libfuzzer_sys::fuzz_target!(|input: (u8, &str)| {
     let (choice, path) = input;
@@ -59,6 +36,6 @@ libfuzzer_sys::fuzz_target!(|input: (u8, &str)| {
         }
     };
     let kustomization = json!({"resources": ["a.yaml"], field: value}).to_string();
-    let files = Arc::new(Memory([("a.yaml", OBJECT.into()), ("kustomization.yaml", kustomization)]));
-    let _ = build(files, Path::new("/"), &Options::default(), &Offline).and_then(|output| output.to_yaml());
+    let files = [("a.yaml", OBJECT.into()), ("kustomization.yaml", kustomization)];
+    let _ = build(files).and_then(|output| output.to_yaml());
 });

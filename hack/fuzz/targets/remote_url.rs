@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use kusync_fuzz::kustomize::Remote;
-use kusync_fuzz::source::location::{Location, repository_key};
+use kustomize::Remote;
+use kusync::source::location::{Location, repository_key};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let remote = Remote::parse(text).map(|(remote, _)| remote.url);

@@ -2,8 +2,23 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
-    if let Some((value, yaml)) = text.split_once('\n') {
-        kusync_fuzz::render::substitute(yaml, value);
+use kusync::render::redact::{Redactor, Secrets};
+use kusync::render::substitute::{Substitution, Variables};
+
+fn substitute(text: &str) -> Option<()> {
+    let (value, yaml) = text.split_once('\n')?;
+    let mut variables = Variables::default();
+    variables.set("V", value.as_bytes(), true).ok()?;
+    let files = [("kustomization.yaml", "resources: [a.yaml]".to_owned()), ("a.yaml", yaml.to_owned())];
+    for object in kusync_fuzz::build(files).ok()?.objects {
+        let mut secrets = Secrets::default();
+        let outcome =
+            Substitution::new(&variables, text.len() % 2 == 0).apply(&object, object.to_json().ok()?, &mut secrets);
+        Redactor::from(secrets).redact(&outcome.map_or_else(|error| error, |object| object.to_string()));
     }
+    Some(())
+}
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    substitute(text);
 });

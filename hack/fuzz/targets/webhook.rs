@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use http::HeaderMap;
 use jiff::Timestamp;
-use kusync_fuzz::proof::Proof;
+use kusync::server::webhook::proof::Proof;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (head, body) = text.split_once("\n\n").unwrap_or((text, ""));

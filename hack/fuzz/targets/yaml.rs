@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use kusync_fuzz::manifest::{Embedded, Node, parse};
 use serde_json::Value;
+use yaml::{Embedded, Node, parse};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = std::str::from_utf8(bytes).ok().and_then(Embedded::parse).map(|document| document.to_source());
