@@ -4,3 +4,4 @@
 pub mod support;
 
 mod charts;
+mod templates;

@@ -19,7 +19,6 @@ struct Term {
 }
 
 enum Test {
-    Like,
     Unlike,
     Above,
     AtLeast,
@@ -91,7 +90,11 @@ impl Term {
         let number = |index| numbers.get(index).copied().unwrap_or(0);
         let base = Version { pre: Prerelease::new(pre).ok()?, ..Version::new(number(0), number(1), number(2)) };
         let (test, shared) = match operator {
-            "" | "=" => (Test::Like, given),
+            // Flux and Helm read a lone `*` after these as 0.0.0, and `~0.0.0` as any version.
+            "!=" | ">" | "^" if given == 0 => return Self::parse(operator, &base.to_string()),
+            "<=" | "=<" if given == 0 => (Test::AtMost, 2),
+            "~" | "~>" if numbers == [0, 0, 0] => (Test::AtLeast, given),
+            "" | "=" => (Test::Compatible, given),
             "!=" => (Test::Unlike, given),
             ">" => (Test::Above, given),
             ">=" | "=>" => (Test::AtLeast, given),
@@ -109,8 +112,7 @@ impl Term {
         let order = version.cmp_precedence(&self.base);
         let like = if self.shared == 3 { order.is_eq() } else { numbers(version).eq(numbers(&self.base)) };
         match self.test {
-            Test::Like => like,
-            Test::Unlike => !like,
+            Test::Unlike => !like || self.shared == 2 && version.pre != self.base.pre,
             Test::Above => order.is_gt() && !like,
             Test::AtLeast => order.is_ge(),
             Test::Below => order.is_lt(),

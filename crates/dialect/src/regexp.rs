@@ -27,6 +27,7 @@ pub fn translate(pattern: &str) -> String {
                 {
                     out.extend([if letter.is_uppercase() { "[^" } else { "[" }, members, "]"]);
                 }
+                Some('b') if class.is_none() => out += "(?-u:\\b)",
                 Some(literal @ ('<' | '>')) => out.push(literal),
                 other => out.extend(['\\'].into_iter().chain(other)),
             },

@@ -12,6 +12,8 @@ mod host;
 mod limits;
 mod syntax;
 mod templates;
+#[cfg(test)]
+mod tests;
 mod text;
 mod time;
 mod value;

@@ -60,10 +60,13 @@ fn entries(out: &mut String, map: &Map, indent: usize) {
 fn scalar(out: &mut String, scalar: &Scalar, indent: usize) -> Style {
     let traits = Traits::of(&scalar.text);
     let style = match scalar.tag {
-        Tag::Str if scalar.text.contains('\n') && traits.block_in_v3() => Style::Literal,
+        Tag::Str | Tag::Binary if scalar.text.contains('\n') && traits.block_in_v3() => Style::Literal,
         Tag::Str => traits.style(&scalar.text),
         _ => Style::Plain,
     };
+    if scalar.tag == Tag::Binary {
+        out.push_str("!!binary ");
+    }
     let mut line = Line { out, indent, column: 0, width: usize::MAX };
     match style {
         Style::Plain => out.push_str(&scalar.text),

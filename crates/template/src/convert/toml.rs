@@ -39,6 +39,7 @@ fn read(value: ::toml::Value, sections: bool) -> Value {
 pub fn to_toml(value: &Value) -> Result<Value> {
     let mut writer = Writer { out: Vec::new() };
     match shape(value)? {
+        Shape::Absent if value.is_nil() => return Err(Error::new("the value is not set, so it cannot become TOML")),
         Shape::Absent if value.as_list().is_none() => {}
         Shape::Table => writer.table(value, b"", Nesting::default())?,
         Shape::Tables => return Err(Error::new("toml: top-level values must be Go maps or structs")),

@@ -1,5 +1,6 @@
 //! Values to the YAML tree, which prints them.
 
+use base64::Engine;
 use yaml::{Node, Scalar, Style};
 
 use super::{json_scalar, json_substitute, to_text};
@@ -49,6 +50,7 @@ impl Builder {
             Value::Nil => plain("null"),
             Value::Float(real) if real.is_nan() => plain(".nan"),
             Value::Float(real) if real.is_infinite() => plain(if *real < 0.0 { "-.inf" } else { ".inf" }),
+            Value::String(bytes) if std::str::from_utf8(bytes).is_err() => self.binary(bytes, nesting),
             Value::String(text) | Value::Number(text) => self.string(text, nesting).map(Node::from),
             Value::Bytes(bytes) => {
                 limits::reserve_items(bytes.len())?;
@@ -84,6 +86,14 @@ impl Builder {
             Err(_) => Scalar::string(text::chars(bytes).collect::<String>()),
         };
         Ok(scalar.styled(Style::Double))
+    }
+
+    /// Base64, in lines of 70 characters if it fills one.
+    fn binary(&self, bytes: &[u8], nesting: Nesting) -> Result<Node> {
+        let encoded = base64::engine::general_purpose::STANDARD.encode(bytes);
+        let end: &[u8] = if encoded.len() < 70 { b"" } else { b"\n" };
+        let lines: Vec<u8> = encoded.as_bytes().chunks(70).flat_map(|line| [line, end].concat()).collect();
+        Ok(Scalar { tag: yaml::Tag::Binary, ..self.string(&lines, nesting)? }.into())
     }
 
     fn member(&self, value: &Value, nesting: Nesting, convert: Convert) -> Result<Node> {

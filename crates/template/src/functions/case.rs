@@ -40,8 +40,8 @@ pub const TABLE: &[Function] = &[
         ok(text.split_whitespace().filter_map(|word| word.chars().next()).collect::<String>())
     }),
     pure("camelcase", TEXT, |a| ok(pascal_case(&characters(a)?))),
-    pure("snakecase", TEXT, |a| ok(separate_words(&characters(a)?, '_'))),
-    pure("kebabcase", TEXT, |a| ok(separate_words(&characters(a)?, '-'))),
+    pure("snakecase", TEXT, |a| separate_words(a, '_')),
+    pure("kebabcase", TEXT, |a| separate_words(a, '-')),
 ];
 
 fn characters(args: Args) -> Result<Vec<char>> {
@@ -128,28 +128,47 @@ fn first_word(text: &[char]) -> Option<(Word, usize)> {
 }
 
 /// A number joins the small letters after it, as in `http_2xx`, or else the word before it, as in `http2_server`.
-fn separate_words(mut text: &[char], connector: char) -> String {
-    let mut out = String::new();
+fn separate_words(args: Args, connector: char) -> Result<Value> {
+    let mut bytes = args.text(0);
+    let mut readable = characters(args)?;
+    readable.retain(|c| *c != char::REPLACEMENT_CHARACTER);
+    let mut remaining = &readable[..];
+    let mut out = Vec::new();
     let mut before = Word::Connectors;
     // Small letters and digits that began with a number stay together.
     let mut in_number = false;
-    while let Some((word, length)) = first_word(text) {
-        let (letters, rest) = text.split_at(length);
+    while let Some((word, length)) = first_word(remaining) {
+        remaining = &remaining[length..];
         let separated = match (before, word) {
             (Word::Connectors | Word::Punctuation, _) | (_, Word::Connectors | Word::Punctuation) => false,
             (_, Word::Lower | Word::Number) if in_number => false,
-            (_, Word::Number) => matches!(first_word(rest), Some((Word::Lower, _))),
+            (_, Word::Number) => matches!(first_word(remaining), Some((Word::Lower, _))),
             _ => true,
         };
-        out.extend(separated.then_some(connector));
-        out.extend(letters.iter().map(|&c| match word {
-            Word::Connectors => connector,
-            Word::Capitalized => lower(c),
-            _ => c,
-        }));
+        out.extend(separated.then_some(connector as u8));
+        for (c, piece) in text::pieces(take_readable(&mut bytes, length)) {
+            match word {
+                Word::Connectors if is_connector(c) => text::push_char(&mut out, connector),
+                Word::Connectors | Word::Capitalized => text::push_char(&mut out, lower(c)),
+                _ => out.extend_from_slice(piece),
+            }
+        }
         in_number = word == Word::Number || in_number && word == Word::Lower;
         before = word;
-        text = rest;
     }
-    out
+    out.extend_from_slice(bytes);
+    ok(out)
+}
+
+/// Takes that many characters. Bytes that are not UTF-8 go with the character after them.
+fn take_readable<'a>(bytes: &mut &'a [u8], mut count: usize) -> &'a [u8] {
+    let mut size = 0;
+    for (c, piece) in text::pieces(bytes) {
+        if count == 0 {
+            break;
+        }
+        count -= usize::from(c != char::REPLACEMENT_CHARACTER);
+        size += piece.len();
+    }
+    bytes.split_off(..size).unwrap_or_default()
 }

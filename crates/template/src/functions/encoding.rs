@@ -9,41 +9,44 @@ use crate::convert::{self, JsonLayout};
 use crate::format::{self, quote};
 use crate::{Error, ErrorKind, List, Map, Result, Type, Value, limits, text};
 
-pub const TABLE: &[Function] = &[
-    pure("b64enc", &[Text], |a| limits::reserve(a.text(0).len() / 3 * 4).and_then(|()| ok(BASE64.encode(a.text(0))))),
-    pure("b64dec", &[Text], |a| or_message(decode_base64(a.text(0)).map(Value::from))),
-    pure("b32enc", &[Text], |a| {
-        limits::reserve(a.text(0).len() / 5 * 8).and_then(|()| ok(data_encoding::BASE32.encode(a.text(0))))
-    }),
-    pure("b32dec", &[Text], |a| or_message(decode_base32(a.text(0)).map(Value::from))),
-    pure("html", &[], |a| escape(a, html)).rest(Any),
-    pure("js", &[], |a| escape(a, javascript)).rest(Any),
-    pure("urlquery", &[], |a| {
-        escape(a, |c, bytes| Some(if c == ' ' { b"+".to_vec() } else { url::escape(bytes, b"") }))
-    })
-    .rest(Any),
-    pure("toYaml", &[Any], |a| or_empty(yaml_text(convert::to_yaml(&a[0])))),
-    pure("mustToYaml", &[Any], |a| yaml_text(convert::to_yaml(&a[0]))),
-    pure("toYamlPretty", &[Any], |a| or_empty(yaml_text(convert::to_pretty_yaml(&a[0])))),
-    pure("fromYaml", &[Text], |a| map_or_error(read_yaml(a, Type::MAP))),
-    pure("fromYamlArray", &[Text], |a| list_or_error(read_yaml(a, Type::LIST))),
-    pure("toJson", &[Any], |a| or_empty(json(a, JsonLayout::Compact))),
-    pure("mustToJson", &[Any], |a| json(a, JsonLayout::Compact)),
-    pure("toPrettyJson", &[Any], |a| or_empty(json(a, JsonLayout::Indented))),
-    pure("mustToPrettyJson", &[Any], |a| json(a, JsonLayout::Indented)),
-    pure("toRawJson", &[Any], |a| json(a, JsonLayout::Raw)).also(&["mustToRawJson"]),
-    pure("fromJson", &[Text], |a| map_or_error(read_json(a, Type::MAP))),
-    pure("fromJsonArray", &[Text], |a| list_or_error(read_json(a, Type::LIST))),
-    pure("mustFromJson", &[Text], |a| {
-        // Go's message quotes a character of the text.
-        recover(convert::parse_json(a.text(0)), |_| Err(Error::new("the text is not valid JSON")))
-    }),
-    pure("toToml", &[Any], |a| {
-        if a[0].is_nil() { Err(a.expected("a map", &a[0])) } else { or_message(convert::to_toml(&a[0])) }
-    }),
-    pure("mustToToml", &[Any], |a| convert::to_toml(&a[0])),
-    pure("fromToml", &[Text], |a| map_or_error(convert::from_toml(a.text(0)))),
-];
+pub const TABLE: &[Function] =
+    &[
+        pure("b64enc", &[Text], |a| {
+            limits::reserve(a.text(0).len() / 3 * 4).and_then(|()| ok(BASE64.encode(a.text(0))))
+        }),
+        pure("b64dec", &[Text], |a| or_message(decode_base64(a.text(0)).map(Value::from))),
+        pure("b32enc", &[Text], |a| {
+            limits::reserve(a.text(0).len() / 5 * 8).and_then(|()| ok(data_encoding::BASE32.encode(a.text(0))))
+        }),
+        pure("b32dec", &[Text], |a| or_message(decode_base32(a.text(0)).map(Value::from))),
+        pure("html", &[], |a| escape(a, html)).rest(Any),
+        pure("js", &[], |a| escape(a, javascript)).rest(Any),
+        pure("urlquery", &[], |a| {
+            escape(a, |c, bytes| Some(if c == ' ' { b"+".to_vec() } else { url::escape(bytes, b"") }))
+        })
+        .rest(Any),
+        pure("toYaml", &[Any], |a| or_empty(yaml_text(convert::to_yaml(&a[0])))),
+        pure("mustToYaml", &[Any], |a| yaml_text(convert::to_yaml(&a[0]))),
+        pure("toYamlPretty", &[Any], |a| or_empty(yaml_text(convert::to_pretty_yaml(&a[0])))),
+        pure("fromYaml", &[Text], |a| map_or_error(read_yaml(a, Type::MAP))),
+        pure("fromYamlArray", &[Text], |a| list_or_error(read_yaml(a, Type::LIST))),
+        pure("toJson", &[Any], |a| or_empty(json(a, JsonLayout::Compact))),
+        pure("mustToJson", &[Any], |a| json(a, JsonLayout::Compact)),
+        pure("toPrettyJson", &[Any], |a| or_empty(json(a, JsonLayout::Indented))),
+        pure("mustToPrettyJson", &[Any], |a| json(a, JsonLayout::Indented)),
+        pure("toRawJson", &[Any], |a| json(a, JsonLayout::Raw)).also(&["mustToRawJson"]),
+        pure("fromJson", &[Text], |a| map_or_error(read_json(a, Type::MAP))),
+        pure("fromJsonArray", &[Text], |a| list_or_error(read_json(a, Type::LIST))),
+        pure("mustFromJson", &[Text], |a| {
+            // Go's message quotes a character of the text.
+            recover(convert::parse_json(a.text(0)), |_| Err(Error::new("the text is not valid JSON")))
+        }),
+        pure("toToml", &[Any], |a| {
+            if a[0].is_nil() { convert::to_toml(&a[0]) } else { or_message(convert::to_toml(&a[0])) }
+        }),
+        pure("mustToToml", &[Any], |a| convert::to_toml(&a[0])),
+        pure("fromToml", &[Text], |a| map_or_error(convert::from_toml(a.text(0)))),
+    ];
 
 pub const BASE64: GeneralPurpose =
     GeneralPurpose::new(&base64::alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));

@@ -75,6 +75,7 @@ fn compile(pattern: &[u8]) -> Result<Compiled> {
     limits::spend(500 + 100 * pattern.len())?;
     let invalid = || Error::new("the regular expression is not valid");
     let translated = dialect::regexp::translate(std::str::from_utf8(pattern).map_err(|_| invalid())?);
+    let translated = with_distinct_names(&translated);
     // The engines that are left out take longer to build than a template's short searches take.
     let config = Regex::config()
         .nfa_size_limit(Some(MAX_PROGRAM_BYTES))
@@ -82,12 +83,30 @@ fn compile(pattern: &[u8]) -> Result<Compiled> {
         .dfa(false)
         .onepass(false)
         .auto_prefilter(false);
-    let syntax = regex_automata::util::syntax::Config::new().octal(translated.contains("\\0"));
+    let syntax = regex_automata::util::syntax::Config::new().octal(true);
     let regex = Regex::builder().configure(config).syntax(syntax).build(&translated).map_err(|error| {
         error.size_limit().map_or_else(invalid, |_| limits::exceeded("the regular expression is too large"))
     })?;
     limits::spend(regex.memory_usage() / 8)?;
     Ok(Compiled { held: Held::new(regex.memory_usage() + CACHE_BYTES), regex })
+}
+
+/// In Go, groups may share a name. Here a repeat of `name` becomes `name.2` or the like.
+fn with_distinct_names(pattern: &str) -> std::string::String {
+    const OPENING: &str = "(?P<";
+    let mut seen = foldhash::HashSet::default();
+    let rename = |(position, part): (usize, &'_ str)| match part.split_once('>') {
+        Some((name, rest)) if position > 0 && !seen.insert(name.to_owned()) => format!("{name}.{position}>{rest}"),
+        _ => part.to_owned(),
+    };
+    pattern.split(OPENING).enumerate().map(rename).collect::<Vec<_>>().join(OPENING)
+}
+
+/// The first group of that name that took part in the match.
+fn named_group(groups: &Captures, name: &str) -> Option<regex_automata::Span> {
+    let names = groups.group_info().pattern_names(groups.pattern()?);
+    let fits = |given: Option<&str>| given.and_then(|given| given.split('.').next()) == Some(name);
+    names.enumerate().filter(|(_, given)| fits(*given)).find_map(|(number, _)| groups.get_group(number))
 }
 
 fn is_match(run: &mut Run, args: Args) -> Result<Value> {
@@ -160,8 +179,9 @@ fn expand(out: &mut Vec<u8>, mut replacement: &[u8], groups: &Captures, text: &[
             replacement = replacement.strip_prefix(b"$").unwrap_or(replacement);
             continue;
         };
+        limits::spend(groups.group_len() / 8)?;
         let number = name.parse().ok().filter(|_| name == "0" || !name.starts_with('0'));
-        let group = number.map_or_else(|| groups.get_group_by_name(name), |number| groups.get_group(number));
+        let group = number.map_or_else(|| named_group(groups, name), |number| groups.get_group(number));
         limits::append(out, group.map_or(&[], |span| &text[span.range()]))?;
         replacement = rest;
     }

@@ -68,6 +68,7 @@ impl Reader<'_> {
             Piece::Half(words) => {
                 self.afternoon = Some(words.iter().position(|word| self.skip(word.as_bytes()).is_some())? == 1);
             }
+            Piece::ZoneName if self.skip(b"UTC").is_some() => self.zone = "UTC".to_owned(),
             Piece::ZoneName => {
                 let length = Some(self.rest.iter().take_while(|byte| byte.is_ascii_uppercase()).count());
                 let name = self.rest.split_off(..length.filter(|length| (3..=5).contains(length))?)?;
