@@ -3,7 +3,7 @@
 use super::numbers::to_int;
 use super::{Args, Function, ok, pure, strings};
 use crate::Param::{Any, Int};
-use crate::{Element, Error, List, Result, Str, Type, Value, limits};
+use crate::{Element, Error, List, Result, Type, Value, limits};
 
 pub const TABLE: &[Function] = &[
     pure("list", &[], |a| collect(a.iter())).rest(Any).also(&["tuple"]),
@@ -116,13 +116,13 @@ fn has(items: &[Value], wanted: &Value) -> Result<bool> {
 fn unique(args: Args) -> Result<Value> {
     #[derive(PartialEq, Eq, Hash)]
     enum Key {
-        Text(Str),
+        Text(Vec<u8>),
         Whole(&'static str, i128),
         Float(u64),
     }
     let mut seen = foldhash::HashSet::default();
     keep(args, |kept, item| match item {
-        Value::String(text) => limits::spend_on_bytes(text.len()).map(|()| seen.insert(Key::Text(text.clone()))),
+        Value::String(text) => limits::spend_on_bytes(text.len()).map(|()| seen.insert(Key::Text(text.to_vec()))),
         // Adding zero makes -0 the same as 0.
         Value::Float(real) => Ok(real.is_nan() || seen.insert(Key::Float((real + 0.0).to_bits()))),
         _ if let Some(whole) = item.as_integer() => Ok(seen.insert(Key::Whole(item.type_name(), whole))),
