@@ -594,6 +594,8 @@ spec:
             - source
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: What the controller last saw and did.
             nullable: true
             properties:
@@ -707,6 +709,29 @@ spec:
                   - kind
                   - name
                   - seenAt
+                  type: object
+                type: array
+              exempt:
+                description: Members that are marked as not to be corrected, so they
+                  may differ from git.
+                items:
+                  description: Names an object.
+                  properties:
+                    group:
+                      description: The API group; absent for the core group.
+                      type: string
+                    kind:
+                      description: The kind.
+                      type: string
+                    name:
+                      description: The name.
+                      type: string
+                    namespace:
+                      description: The namespace; absent for a cluster-scoped object.
+                      type: string
+                  required:
+                  - kind
+                  - name
                   type: object
                 type: array
               held:
@@ -831,12 +856,40 @@ spec:
                   answers.
                 nullable: true
                 type: string
+              leftBehind:
+                description: |-
+                  Objects that the Flux Kustomization or Argo CD Application before this sync lists, and that the sync does not
+                  build. Nothing will update or prune them.
+                items:
+                  description: Names an object.
+                  properties:
+                    group:
+                      description: The API group; absent for the core group.
+                      type: string
+                    kind:
+                      description: The kind.
+                      type: string
+                    name:
+                      description: The name.
+                      type: string
+                    namespace:
+                      description: The namespace; absent for a cluster-scoped object.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  type: object
+                type: array
               objects:
                 description: How many members there are, and in which state.
                 nullable: true
                 properties:
                   drifted:
                     description: Members that differ from git.
+                    format: int32
+                    type: integer
+                  exempt:
+                    description: Members that are not corrected.
                     format: int32
                     type: integer
                   held:
@@ -862,6 +915,10 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              shard:
+                description: The shard of the controller that last handled the sync.
+                nullable: true
+                type: string
               shortRevision:
                 description: '`lastAppliedRevision` with a short commit id.'
                 nullable: true

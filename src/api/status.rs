@@ -44,6 +44,10 @@ pub struct KustomizationSyncStatus {
     /// Members that are marked as not to be corrected, so they may differ from git.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exempt: Vec<ObjectRef>,
+    /// Objects that the Flux Kustomization or Argo CD Application before this sync lists, and that the sync does not
+    /// build. Nothing will update or prune them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_behind: Vec<ObjectRef>,
     /// Members that have not rolled out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unhealthy: Vec<UnhealthyObject>,

@@ -45,6 +45,8 @@ pub struct Seen {
     /// Changes with every write except to the status.
     pub fingerprint: Digest,
     pub has_our_entry: bool,
+    /// What its fence says that it was taken over from.
+    pub taken_from: Vec<crate::plan::Predecessor>,
     /// It is marked as not to be corrected.
     pub ignores_drift: bool,
     pub health: Health,
@@ -60,8 +62,10 @@ impl Seen {
             uid: metadata["uid"].as_str().unwrap_or("").into(),
             version: metadata["resourceVersion"].as_str().and_then(|version| version.parse().ok()).unwrap_or(0),
             owner: digest(&metadata["labels"][keys::PART_OF]),
-            fingerprint: fingerprint(resource, object),
+            // An object that still needs a fence must be checked, even if a ledger has it as verified.
+            fingerprint: fingerprint(resource, object) ^ u64::from(crate::plan::lacks_fence(object)),
             has_our_entry: has_our_entry(object),
+            taken_from: crate::plan::recorded_predecessors(object),
             ignores_drift: crate::plan::ignores_drift(object),
             health: if resource.has_health() {
                 health(&resource.group, &resource.kind, object)

@@ -23,11 +23,16 @@ pub struct Build {
 }
 
 impl Build {
+    /// The manifests that an ordinary sync applies.
+    pub fn synced(&self) -> impl Iterator<Item = &(Arc<Manifest>, Location)> + Clone {
+        self.manifests.iter().filter(|(manifest, _)| manifest.markers.is_synced())
+    }
+
     /// Asks discovery again only if a kind is missing from the last answer, or if `distrust` says so.
     pub async fn catalog(&self, discovery: &Discovery, distrust: bool) -> Result<Arc<Catalog>, Failure> {
         let unavailable = |error| Failure::request("discover the cluster's kinds", &error);
         let catalog = discovery.cached().await.map_err(unavailable)?;
-        if distrust || self.manifests.iter().any(|(manifest, _)| look_up(&catalog, manifest).served().is_none()) {
+        if distrust || self.synced().any(|(manifest, _)| look_up(&catalog, manifest).served().is_none()) {
             return discovery.fresh().await.map_err(unavailable);
         }
         Ok(catalog)
@@ -72,6 +77,8 @@ pub struct Desired {
     /// The answer of discovery that the objects were resolved by.
     pub catalog: Arc<Catalog>,
     ids: HashSet<Id>,
+    /// What the build has and no ordinary sync applies: hooks for other occasions, and what is to be ignored.
+    set_aside: HashMap<Id, Arc<Manifest>>,
     /// What the build's own autoscalers target, which counts before they exist.
     autoscaled: HashSet<Workload>,
 }
@@ -85,9 +92,9 @@ struct Definition {
 impl Desired {
     pub fn new(build: &Build, catalog: Arc<Catalog>, ledger: &Ledger) -> Result<Self, Failure> {
         let definitions = definitions(build);
-        let waves = Waves::new(build.manifests.iter().map(|(manifest, _)| &**manifest));
+        let waves = Waves::new(build.synced().map(|(manifest, _)| &**manifest));
         let mut desired = Self { namespace_to_create: build.namespace_to_create.clone(), catalog, ..Self::default() };
-        for (manifest, source) in &build.manifests {
+        for (manifest, source) in build.synced() {
             let kind = look_up(&desired.catalog, manifest);
             let stated = &manifest.stated;
             let definition = definitions.get(&(stated.group.clone(), stated.kind.clone()));
@@ -126,12 +133,22 @@ impl Desired {
                 kind,
             }));
         }
+        for (manifest, _) in build.manifests.iter().filter(|(manifest, _)| !manifest.markers.is_synced()) {
+            let namespaced = look_up(&desired.catalog, manifest).served().is_none_or(|resource| resource.namespaced);
+            let id = if namespaced { manifest.stated.clone() } else { without_namespace(&manifest.stated) };
+            desired.set_aside.insert(id, manifest.clone());
+        }
         desired.objects.sort_by_key(|wanted| wanted.order);
         Ok(desired)
     }
 
     pub fn contains(&self, id: &ObjectRef) -> bool {
         self.ids.contains(id)
+    }
+
+    /// Whether the build has the object, even if it is not applied.
+    pub fn builds(&self, id: &ObjectRef) -> bool {
+        self.contains(id) || self.set_aside.contains_key(id)
     }
 
     pub fn autoscales(&self, id: &ObjectRef) -> bool {
@@ -143,8 +160,10 @@ impl Desired {
         self.objects.iter().all(|wanted| wanted.resource().is_some())
     }
 
+    /// Those that are set aside come last.
     pub fn manifests(&self) -> impl Iterator<Item = (&Id, &Manifest)> {
-        self.objects.iter().map(|wanted| (&wanted.id, &*wanted.manifest))
+        let set_aside = self.set_aside.iter().map(|(id, manifest)| (id, &**manifest));
+        self.objects.iter().map(|wanted| (&wanted.id, &*wanted.manifest)).chain(set_aside)
     }
 }
 
@@ -158,8 +177,7 @@ fn without_namespace(id: &ObjectRef) -> Id {
 
 /// The build's CRDs, by the group and kind that they define.
 fn definitions(build: &Build) -> HashMap<(String, String), Definition> {
-    let manifests =
-        build.manifests.iter().map(|(manifest, _)| manifest).filter(|manifest| manifest.stated.is_definition());
+    let manifests = build.synced().map(|(manifest, _)| manifest).filter(|manifest| manifest.stated.is_definition());
     let defined = manifests.filter_map(|manifest| {
         let spec = manifest.object()["spec"].take();
         let served = spec["versions"].as_array()?.iter().filter(|version| version["served"] == true);

@@ -10,6 +10,7 @@ use super::causes::HealthWait;
 use super::desired::Desired;
 use super::drift::{Drift, Suspicion};
 use super::failure::Failure;
+use super::handover::Lookout;
 use super::jobs::{Chore, Spawner};
 use super::members::{Intake, Members, Observation};
 use super::objects::explain;
@@ -52,6 +53,7 @@ pub struct Engine {
     drift: Drift,
     prune: Prune,
     health_wait: HealthWait,
+    lookout: Lookout,
     permit: Permit,
     outcomes: Vec<Outcome>,
 }
@@ -73,6 +75,7 @@ impl Engine {
             drift: Drift::default(),
             prune: Prune::default(),
             health_wait: HealthWait::default(),
+            lookout: Lookout::default(),
             permit: Permit::Wait,
             outcomes: Vec::new(),
         }
@@ -111,6 +114,7 @@ impl Engine {
         self.suspect_all();
         self.rollout.reconsider();
         self.prune.check_everything();
+        self.lookout.look_again();
     }
 
     /// Lifts the holds that stand at the commit which `approval` names. Returns how many there were.
@@ -150,6 +154,7 @@ impl Engine {
         let mut intake = Intake { scope: &self.scope, desired: &goal.desired, ledger: &mut self.ledger };
         for write in self.rollout.collect(&mut self.outcomes) {
             self.drift.overwritten(&write.id);
+            self.lookout.notice(&write.observation);
             self.members.learn(write.observation, &mut intake);
             if write.needs_check {
                 self.drift.suspect(write.id, Suspicion::Written);
@@ -160,6 +165,7 @@ impl Engine {
             if matches!(observation, Observation::Disowned(_)) {
                 self.rollout.reconsider();
             }
+            self.lookout.notice(&observation);
             self.members.learn(observation, &mut intake);
         }
         let resolutions = self.prune.collect(&mut self.outcomes);
@@ -184,6 +190,7 @@ impl Engine {
             self.health_wait = HealthWait::NotWaiting;
         }
         self.members.enforce(&desired, &self.ledger);
+        self.lookout.look_again();
         self.drift.retain(|id| desired.contains(id));
         self.goal = Some(Goal { target, desired: Arc::new(desired) });
         self.follow_kinds(spawner);
@@ -276,6 +283,7 @@ impl Engine {
                 self.aim = Aim::at(goal.target.clone(), true, &self.scope, spawner);
             }
         }
+        self.lookout.advance(&view, self.rollout.is_working());
         self.drift.advance(&view, |id| self.rollout.awaits_deletion_of(id));
         view.occupied.extend(self.drift.occupied().cloned());
         let awaits_health = self.scope.policy.waits || !self.rollout.is_done();
@@ -396,6 +404,7 @@ impl Engine {
             || self.drift.is_working()
             || self.record.is_saving()
             || self.relabel.is_working()
+            || self.lookout.is_working()
             || matches!(self.aim, Aim::Discovering { .. })
     }
 
@@ -420,7 +429,9 @@ impl Engine {
 
     pub fn members(&self) -> Option<MemberReport> {
         let desired = &self.goal.as_ref()?.desired;
-        Some(MemberReport::new(&self.scope, desired, &self.members, &self.watches, &self.drift, &self.health_wait))
+        let report =
+            MemberReport::new(&self.scope, desired, &self.members, &self.watches, &self.drift, &self.health_wait);
+        Some(report.with_left_behind(self.lookout.found()))
     }
 
     pub fn holds(&self) -> HoldReport {

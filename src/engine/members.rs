@@ -43,6 +43,8 @@ pub(super) enum Observation {
     Unreadable(Id),
     /// Another owner has it by right.
     Disowned(Id),
+    /// It is not applied yet, and has been fenced against these already.
+    Fenced(Id, Vec<crate::plan::Predecessor>),
 }
 
 /// The state of an object when it was last compared with its manifest.
@@ -189,6 +191,7 @@ impl Members {
                     self.add(wanted, Compared::Absent);
                 }
             }
+            Observation::Fenced(id, taken_from) => intake.ledger.edit_known(&id, |row| row.taken_from = taken_from),
             Observation::Unreadable(id) => {
                 self.by_id.entry(id.clone()).and_modify(|member| member.compared = Compared::Never);
                 intake.ledger.edit_known(&id, |row| row.verified = 0);
@@ -206,6 +209,9 @@ impl Members {
         intake.ledger.edit(id, |row| {
             row.uid = Some(seen.uid.clone());
             row.manifest = task.wanted.hash;
+            if !seen.taken_from.is_empty() {
+                row.taken_from = seen.taken_from.clone();
+            }
             row.verified = if equals_manifest { stamp } else { 0 };
         });
         // It left git while the request was under way.

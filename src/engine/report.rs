@@ -41,6 +41,8 @@ pub struct MemberReport {
     pub drift: Listing<DriftedObject>,
     /// Members that ask not to be corrected, so they are not compared.
     pub exempt: Listing<ObjectRef>,
+    /// What the tool before us lists, and the build lacks.
+    pub left_behind: Listing<ObjectRef>,
     /// Why drift could go unseen.
     pub blind_spots: Vec<String>,
     pub unhealthy: Listing<UnhealthyObject>,
@@ -55,6 +57,10 @@ pub struct HoldReport {
 }
 
 impl MemberReport {
+    pub(super) fn with_left_behind(self, found: &[super::handover::LeftBehind]) -> Self {
+        Self { left_behind: Listing::new(found.iter().map(|left| left.id.clone()), LISTED), ..self }
+    }
+
     pub(super) fn new(
         scope: &Scope,
         desired: &Desired,
@@ -75,6 +81,7 @@ impl MemberReport {
             managed: desired.objects.len(),
             drift: Listing::new(drift.reports().cloned(), LISTED),
             exempt: Listing::new(members.exempt().iter().map(|id| (**id).clone()), LISTED),
+            left_behind: Listing::default(),
             blind_spots: blind_spots(scope, desired, members, watches, drift),
             unhealthy: Listing::new(unhealthy.into_iter().map(|member| describe(member, wait)), LISTED),
             health_reason,

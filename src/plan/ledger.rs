@@ -8,7 +8,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
-use super::{Health, Hold, Id, Manifest, Predecessor, Wave};
+use super::{Apply, Health, Hold, Id, Manifest, Predecessor, Wave};
 use crate::api::{ObjectRef, Revision};
 
 /// The version of the stored form. Every later release must read it.
@@ -163,7 +163,12 @@ impl Ledger {
         self.rows.get(id)
     }
 
-    /// What the members were taken over from. If there is any, deleting the sync must hand them back.
+    /// Whether deleting the sync must hand its members back to another tool.
+    pub fn took_over(&self) -> bool {
+        self.rows.values().any(|row| !row.taken_from.is_empty())
+    }
+
+    /// What the members were taken over from.
     pub fn predecessors(&self) -> BTreeSet<&Predecessor> {
         self.rows.values().flat_map(|row| &row.taken_from).collect()
     }
@@ -188,6 +193,13 @@ impl Ledger {
         let mut unwanted: BTreeSet<Id> =
             self.rows.iter().filter(|(_, row)| row.leaving.is_none()).map(|(id, _)| id.clone()).collect();
         for (id, manifest) in wanted {
+            if !manifest.markers.is_synced() {
+                // It leaves the sync. What is to be ignored must not be deleted either, even if the live object says nothing.
+                if manifest.markers.apply == Apply::Ignore && unwanted.contains(id) {
+                    self.edit(id, |row| row.keep = true);
+                }
+                continue;
+            }
             unwanted.remove(id);
             self.edit(id, |row| {
                 // While it was away, it may have been changed, taken or deleted.

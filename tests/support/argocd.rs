@@ -60,7 +60,11 @@ impl ArgoCd {
                 "project": "default",
                 "source": {"repoURL": url, "path": path, "targetRevision": "main", "directory": {"recurse": true}},
                 "destination": {"server": "https://kubernetes.default.svc", "namespace": namespace},
-                "syncPolicy": {"automated": {"prune": true, "selfHeal": true}},
+                "syncPolicy": {
+                    "automated": {"prune": true, "selfHeal": true},
+                    // A deletion in the foreground would wait for the garbage collector to discover the new CRD.
+                    "syncOptions": ["PrunePropagationPolicy=background"],
+                },
             },
         })
     }

@@ -200,7 +200,7 @@ impl Search<'_> {
 
     /// Only what the decision can ask about: the candidates and the syncs.
     fn wants(&self, build: &Build) -> Wants {
-        let stated = build.manifests.iter().map(|(manifest, _)| &*manifest.stated);
+        let stated = build.synced().map(|(manifest, _)| &*manifest.stated);
         Wants::new(stated.filter(|id| id.is_sync() || self.names.contains(id.name.as_str())))
     }
 

@@ -85,7 +85,7 @@ pub fn was_failing_before(sync: &KustomizationSync, candidates: &[Candidate], ne
 
 /// The syncs among a build's objects.
 pub fn declared(build: &Build) -> impl Iterator<Item = KustomizationSync> {
-    build.manifests.iter().filter(|(manifest, _)| manifest.stated.is_sync()).filter_map(|(manifest, _)| {
+    build.synced().filter(|(manifest, _)| manifest.stated.is_sync()).filter_map(|(manifest, _)| {
         let mut sync: KustomizationSync = serde_json::from_str(manifest.json()).ok()?;
         sync.metadata.namespace = Some(manifest.stated.namespace.clone());
         Some(sync)

@@ -36,6 +36,7 @@ pub struct State {
     /// The rules of the spec, with the generation that they were compiled from.
     policy: Option<(Option<i64>, Result<Policy, Failure>)>,
     finalizer: Chore<()>,
+    handing_back: Chore<()>,
     work: Work,
     /// Since when the status has been kept back, because work is under way.
     silent_since: Option<Instant>,
@@ -54,6 +55,7 @@ impl State {
             parent: Arc::new(Parent::new(home.api.clone(), Resource::of::<KustomizationSync>(), &sync.metadata)),
             policy: None,
             finalizer: Chore::default(),
+            handing_back: Chore::default(),
             work: Work::Stopped(Chore::default()),
             silent_since: None,
             is_awaited: false,
@@ -99,8 +101,9 @@ impl State {
         let tears_down = sync.spec.deletion_policy == DeletionPolicy::Delete;
         let is_decoded = runtime.services.syncs.decoding_error(parent.id()).is_none();
         // A deleted sync keeps the finalizer until its members have gone, and cannot be given a new one.
-        let is_ready =
-            !is_decoded || (is_deleted && tears_down) || set_finalizer(&mut self.finalizer, &step, tears_down);
+        // Until the ledger is read, a finalizer may be there for members that must be handed back.
+        let took_over = self.active().map_or(parent.has_finalizer(), |active| active.engine.ledger().took_over());
+        let is_ready = !is_decoded || is_deleted || set_finalizer(&mut self.finalizer, &step, tears_down || took_over);
         let is_leaving = is_deleted && is_decoded && !(tears_down && parent.has_finalizer());
 
         let policy = match policy {
@@ -112,6 +115,13 @@ impl State {
                     return Some(Finding::working("Stopping"));
                 }
                 self.work = Work::Stopped(Chore::default());
+                if is_leaving && parent.has_finalizer() {
+                    self.handing_back.run(spawner, || hand_back(&step));
+                    return self
+                        .handing_back
+                        .failure()
+                        .map(|failure| Finding::settled(Progress::Failed(failure.clone())));
+                }
                 let progress =
                     stopped.err().filter(|_| !sync.spec.suspend).map_or(Progress::Suspended, Progress::Failed);
                 return (!is_leaving).then(|| Finding::settled(progress));
@@ -133,6 +143,10 @@ impl State {
             self.work = Work::Stopped(Chore::default());
             spawner.inbox.wake();
             return Some(Finding::working("Reading the ledger"));
+        }
+        if !is_deleted && active.engine.ledger().took_over() {
+            // This step may be the one that has learnt of it, and nothing else need follow.
+            finding.is_working |= !set_finalizer(&mut self.finalizer, &step, true);
         }
         if is_deleted {
             match remaining(active, &finding) {
@@ -223,6 +237,7 @@ impl State {
             Work::Active(active) => active.due_times(),
         };
         times.extend(self.finalizer.next_due().into_iter().chain(self.publisher.next_due()));
+        times.extend(self.handing_back.next_due());
         times.extend(self.silent_since.map(|since| since + self.grace(sync)));
         times
     }
@@ -247,6 +262,16 @@ fn set_finalizer(chore: &mut Chore<()>, step: &Step, wanted: bool) -> bool {
     }
     let parent = step.parent.clone();
     chore.run(step.spawner, || async move { parent.set_finalizer(wanted).await }).is_some()
+}
+
+/// Gives the members back to the tool that they were taken from, and then lets the sync go.
+fn hand_back(step: &Step) -> impl Future<Output = Result<(), Failure>> + use<> {
+    let scope = crate::controller::scope::scope_of(&step.runtime.services, step.sync, Policy::default());
+    let (stored, parent) = (load_ledger(step), step.parent.clone());
+    async move {
+        crate::engine::handover::hand_back(&scope, &stored.await?.ledger).await?;
+        parent.set_finalizer(false).await
+    }
 }
 
 fn load_ledger(step: &Step) -> impl Future<Output = Result<Stored, Failure>> + use<> {

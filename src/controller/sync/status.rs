@@ -95,6 +95,7 @@ pub fn next(previous: &KustomizationSyncStatus, report: Report, now: &Time) -> K
         counts.unhealthy = number(members.unhealthy.total);
         status.drift = members.drift.first;
         status.exempt = members.exempt.first;
+        status.left_behind = members.left_behind.first;
         status.unhealthy = members.unhealthy.first;
         // Drift that outlasts a restart keeps its age.
         for drift in &mut status.drift {
@@ -174,10 +175,19 @@ fn synced(report: &Report, unhealthy: Option<&Verdict>) -> Verdict {
             verdict(
                 true,
                 Reason::Applied,
-                remark.iter().fold(format!("Applied {applied}"), |text, remark| format!("{text}; {remark}")),
+                remark
+                    .iter()
+                    .chain(&report.members.as_ref().and_then(left_behind))
+                    .fold(format!("Applied {applied}"), |text, remark| format!("{text}; {remark}")),
             )
         }
     }
+}
+
+fn left_behind(members: &MemberReport) -> Option<String> {
+    let names = || name(&members.left_behind, ToString::to_string);
+    (members.left_behind.total > 0)
+        .then(|| format!("the tool before this sync has left behind what git lacks: {}", names()))
 }
 
 fn healthy(members: &MemberReport) -> Verdict {

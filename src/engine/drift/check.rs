@@ -75,7 +75,7 @@ impl Check {
         {
             return Checked::Clean(seen);
         }
-        let (live, differences, refusal) = match (writer.inspect(task).await, &self.absence) {
+        let (live, differences, refusal) = match (writer.inspect_and_fence(task).await, &self.absence) {
             (Err(problem), _) => return Checked::Failed(problem),
             (Ok(Finding::Clean(live)), _) if self.must_reclaim(&live) => {
                 let written = write(writer, task, Some(live)).await;

@@ -156,7 +156,11 @@ impl Drift {
             Some(None) if expires() && !member.seen_deleted && drifted.is_none() => {
                 Absence::Expired(plan::Outcome::Unknown)
             }
-            _ if member.wanted.manifest.ignores_drift => Absence::Allowed(Health::Current),
+            _ if member.wanted.manifest.ignores_drift
+                && member.wanted.manifest.markers.apply != plan::Apply::IfNotPresent =>
+            {
+                Absence::Allowed(Health::Current)
+            }
             _ if awaits_deletion => {
                 Absence::Allowed(Health::waiting("it was deleted, and its new manifest is not applied yet"))
             }

@@ -3,33 +3,39 @@
 use futures::StreamExt;
 
 use crate::api::{ObjectRef, Tool, keys};
-use crate::cluster::{self, Api, Catalog, Effect, Lookup, Resource};
+use crate::cluster::{self, Api, Effect, Lookup, Resource};
+use crate::engine::failure::Failure;
 use crate::engine::jobs::concurrently;
+use crate::engine::scope::Scope;
 use crate::plan::{self, Id, Ledger, Owner};
 
 /// How often an object is read again because it changed before it could be patched.
 const ATTEMPTS: usize = 5;
 
 /// Lifts every fence, and takes our labels and managed fields off every member. It does nothing for a sync that took
-/// nothing over, and can be repeated after a failure, which names one member that it failed on.
-pub async fn hand_back(
-    api: &Api,
-    catalog: &Catalog,
-    owner: &Owner,
-    ledger: &Ledger,
-) -> Result<(), (Id, cluster::Error)> {
+/// nothing over, and can be repeated after a failure.
+pub async fn hand_back(scope: &Scope, ledger: &Ledger) -> Result<(), Failure> {
     let Some(heir) = ledger.predecessors().first().map(|predecessor| predecessor.tool) else { return Ok(()) };
+    let discovered = scope.cluster.discovery.fresh().await;
+    let catalog = &discovered.map_err(|error| Failure::request("discover the cluster's kinds", &error))?;
     let one = |id: Id| async move {
         let result = match catalog.find(&id.group, &id.kind, None) {
-            Lookup::Served(resource) => give_back(api, &resource, &id, owner, heir).await,
+            Lookup::Served(resource) => give_back(&scope.api, &resource, &id, &scope.owner, heir).await,
             Lookup::Absent => Ok(()),
             Lookup::Unknown => Err(cluster::Error::other(format!("the API group {} does not answer", id.group))),
         };
-        result.map_err(|error| (id, error))
+        match result {
+            // The account's bindings go when its namespace is deleted, which waiting for them would block for ever.
+            Err(error) if error.lacks_rights() => {
+                tracing::warn!(object = %id, "cannot hand it back, since the ServiceAccount has lost its rights");
+                Ok(())
+            }
+            result => result.map_err(|error| Failure::request(&format!("hand {id} back"), &error)),
+        }
     };
     let written = ledger.rows().filter(|(_, row)| row.uid.is_some() || !row.taken_from.is_empty());
-    let results: Vec<_> = concurrently(written.map(|(id, _)| id.clone()).collect(), one).collect().await;
-    results.into_iter().collect()
+    let ids: Vec<Id> = written.map(|(id, _)| id.clone()).collect();
+    concurrently(ids, one).collect::<Vec<_>>().await.into_iter().collect()
 }
 
 /// The same for one object.

@@ -28,11 +28,11 @@ impl LeftBehind {
 pub async fn left_behind(
     api: &Api,
     catalog: &Catalog,
-    predecessors: impl IntoIterator<Item = &Predecessor>,
+    predecessors: &[Predecessor],
     built: impl Fn(&ObjectRef) -> bool,
 ) -> Vec<LeftBehind> {
     let mut listed = Vec::new();
-    for predecessor in predecessors.into_iter().filter(|predecessor| !predecessor.name.is_empty()) {
+    for predecessor in predecessors {
         let Some(live) = read(api, catalog, predecessor).await else { continue };
         let unbuilt = predecessor.inventory(&live).into_iter().filter(|id| !built(id));
         listed.extend(unbuilt.map(|id| LeftBehind { id, by: predecessor.clone() }));
@@ -51,6 +51,9 @@ pub async fn left_behind(
 }
 
 async fn read(api: &Api, catalog: &Catalog, predecessor: &Predecessor) -> Option<Value> {
+    if predecessor.name.is_empty() {
+        return None;
+    }
     let (group, kind) = predecessor.tool.kind();
     let resource = catalog.find(group, kind, None).served()?;
     let mut id = ObjectRef::new(group, kind, &predecessor.namespace, &predecessor.name);

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::api::keys;
 use crate::cluster::Effect;
-use crate::engine::objects::{Problem, Task, Writer, Written};
-use crate::plan::{self, has_our_entry};
+use crate::engine::objects::{Finding, Problem, Task, Writer, Written};
+use crate::plan::{self, Predecessor, has_our_entry};
 
 impl Writer {
     /// Keeps the tool that deployed a member before us off it, if there was one. Returns the object as it is then.
@@ -29,6 +29,23 @@ impl Writer {
             written.after = Some(self.fence(task, after).await?);
         }
         Ok(written)
+    }
+
+    /// Fences an object whose dry run has passed, since its wave may be a long way off. Returns what the ledger has yet
+    /// to learn of it. After a failure, the write itself tries again.
+    pub async fn fence_ahead(&self, task: &Task, dry_run: Option<&Written>) -> Vec<Predecessor> {
+        let live = dry_run.and_then(|written| written.before.as_ref());
+        let Some(live) = live.filter(|_| task.row.taken_from.is_empty()) else { return Vec::new() };
+        self.fence(task, live.clone()).await.map(|fenced| plan::recorded_predecessors(&fenced)).unwrap_or_default()
+    }
+
+    /// Checks a member for drift, and mends its fence whatever the drift policy.
+    pub async fn inspect_and_fence(&self, task: &Task) -> Result<Finding, Problem> {
+        let mut finding = self.inspect(task).await?;
+        if let Finding::Clean(live) | Finding::Drifted { live, .. } = &mut finding {
+            *live = self.fence(task, live.take()).await?;
+        }
+        Ok(finding)
     }
 
     /// Makes an object that exists a member, and leaves its content alone.

@@ -123,9 +123,10 @@ async fn release(survey: &Survey, found: &Found, id: &ObjectRef, mut metadata: V
     let labels = survey.scope.owner.labels().into_iter();
     let labels = labels.filter(|(key, _)| !(id.is_sync() && *key == keys::SHARD));
     metadata["labels"] = labels.map(|(key, _)| (key.to_owned(), Value::Null)).collect::<Map<_, _>>().into();
-    survey
-        .scope
-        .api
-        .patch(&found.resource, id, &json!({"metadata": metadata}), keys::FIELD_MANAGER, Effect::Write)
-        .await
+    let (api, patch) = (&survey.scope.api, json!({"metadata": metadata}));
+    let released = api.patch(&found.resource, id, &patch, keys::FIELD_MANAGER, Effect::Write).await?;
+    if let Some(predecessor) = plan::recorded_predecessors(&released).first() {
+        crate::engine::handover::give_back(api, &found.resource, id, &survey.scope.owner, predecessor.tool).await?;
+    }
+    Ok(released)
 }

@@ -22,7 +22,8 @@ pub type Problems = Vec<(Arc<Wanted>, Problem)>;
 /// The end of one request.
 pub enum Answer {
     /// A dry run found nothing against the object.
-    Accepted(Arc<Wanted>),
+    /// It has been fenced just now against the tools that are listed.
+    Accepted(Arc<Wanted>, Vec<plan::Predecessor>),
     Written {
         task: Task,
         seen: Seen,
@@ -128,9 +129,10 @@ impl Attempt {
                 None => writer.write(&task, mode).await,
             };
             if mode == Mode::DryRun {
+                let fenced = writer.fence_ahead(&task, result.as_ref().ok()).await;
                 return match writer.excuse(&task, &preflight, result).await {
                     Err(problem) if !problem.is_isolated(&task.wanted) => Answer::Refused(task.wanted, problem),
-                    _ => Answer::Accepted(task.wanted),
+                    _ => Answer::Accepted(task.wanted, fenced),
                 };
             }
             match result {

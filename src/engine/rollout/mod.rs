@@ -136,6 +136,12 @@ impl Rollout {
     pub fn collect(&mut self, outcomes: &mut Vec<Outcome>) -> Vec<Write> {
         let mut writes = Vec::new();
         for answer in self.requests.take_finished() {
+            if let Answer::Accepted(wanted, fenced) = &answer
+                && !fenced.is_empty()
+            {
+                let observation = Observation::Fenced(wanted.id.clone(), fenced.clone());
+                writes.push(Write { id: wanted.id.clone(), observation, needs_check: false });
+            }
             match (answer, &mut self.phase) {
                 (Answer::Written { task, seen, action, warnings }, _) => {
                     let id = task.wanted.id.clone();
@@ -155,13 +161,13 @@ impl Rollout {
                     });
                 }
                 (Answer::Refused(wanted, problem), Phase::Running(attempt)) => attempt.refused(wanted, problem),
-                (Answer::Accepted(wanted), Phase::Running(_)) => {
+                (Answer::Accepted(wanted, _), Phase::Running(_)) => {
                     if let DryRuns::Needed { passed } = &mut self.dry_runs {
                         passed.insert(wanted.id.clone());
                     }
                 }
                 // These answer an attempt at an earlier build.
-                (Answer::Refused(..) | Answer::Accepted(_), _) => {}
+                (Answer::Refused(..) | Answer::Accepted(..), _) => {}
             }
         }
         writes

@@ -95,8 +95,14 @@ impl DryRun {
             Some(_) if outlook.replaced => Effect::Replace,
             Some(_) => Effect::Update,
         };
+        let taken_from =
+            outlook.before.as_ref().map(|live| crate::plan::predecessors(live, &wanted.manifest.object(), &[]));
+        let change = |before, after| Change {
+            taken_from: taken_from.unwrap_or_default(),
+            ..self.change(&wanted.id, effect, before, after)
+        };
         let (before, after) = (outlook.before.map(tidy), Some(tidy(outlook.after)));
-        ((before != after).then(|| self.change(&wanted.id, effect, before, after)), outlook.is_estimate)
+        ((before != after).then(|| change(before, after)), outlook.is_estimate)
     }
 
     /// `None` for a Job that has run and expired.
@@ -129,7 +135,19 @@ impl DryRun {
 
     fn change(&self, id: &ObjectRef, effect: Effect, mut before: Option<Value>, mut after: Option<Value>) -> Change {
         self.masking.mask(id, &mut before, &mut after);
-        Change { object: id.clone(), effect, before, after }
+        Change { object: id.clone(), effect, before, after, taken_from: Vec::new() }
+    }
+
+    /// What the tools that deployed the objects before list as theirs, and the build lacks.
+    pub async fn left_behind(&self, changes: &[Change]) -> Vec<Change> {
+        let mut predecessors = self.ledger.predecessors();
+        predecessors.extend(changes.iter().flat_map(|change| &change.taken_from));
+        predecessors.extend(self.members.seen.values().flat_map(|seen| &seen.taken_from));
+        let predecessors: Vec<_> = predecessors.into_iter().cloned().collect();
+        let built = |id: &ObjectRef| self.desired.builds(id);
+        let found =
+            crate::engine::handover::left_behind(&self.scope.api, &self.desired.catalog, &predecessors, built).await;
+        found.iter().map(|left| self.change(&left.id, Effect::Keep(left.reason()), None, None)).collect()
     }
 
     pub async fn prunes(&self, moves: &dyn Moves) -> Result<Vec<Change>, Failure> {

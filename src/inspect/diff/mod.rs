@@ -54,6 +54,8 @@ pub struct Change {
     pub effect: Effect,
     pub before: Option<Value>,
     pub after: Option<Value>,
+    /// The tools that deployed the live object.
+    taken_from: Vec<crate::plan::Predecessor>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -124,6 +126,7 @@ pub async fn preview(request: PreviewRequest) -> Result<Preview, Failure> {
     }
     let revision = inputs.as_ref().map(BuildInputs::revision);
     changes.extend(dry_run.prunes(&Pruner { services, sync, inputs, build }).await?);
+    changes.extend(dry_run.left_behind(&changes).await);
     changes.sort_by(|one, other| one.object.cmp(&other.object));
     Ok(Preview { revision, warnings, changes, unchanged })
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Predecessor, recorded_predecessors};
+use super::{Predecessor, predecessors};
 use crate::api::{Tool, keys};
 
 /// Each annotation of a fence, with the tool that obeys it.
@@ -41,17 +41,11 @@ pub fn lacks_fence(live: &Value) -> bool {
 /// The annotations to merge into a live object so that its fence is whole, or `None` if it is or needs none. `stated`
 /// gives its manifest, and `known` is what the ledger says it was taken from, which outlasts the object.
 pub fn fence(live: &Value, stated: impl FnOnce() -> Value, known: &[Predecessor]) -> Option<Map<String, Value>> {
-    let recorded = recorded_predecessors(live);
-    if recorded.is_empty() && known.is_empty() && !lacks_fence(live) {
+    if annotation(live, keys::TAKEN_FROM).is_none() && known.is_empty() && !lacks_fence(live) {
         return None;
     }
     let stated = stated();
-    let predecessor = |tool: Tool| {
-        let detected = tool.detect(live, &stated).filter(Predecessor::is_well_formed);
-        let found: Vec<_> = detected.iter().chain(&recorded).chain(known).filter(|found| found.tool == tool).collect();
-        found.iter().find(|found| !found.name.is_empty()).or(found.first()).map(|found| (*found).clone())
-    };
-    let predecessors: Vec<_> = Tool::ALL.into_iter().filter_map(predecessor).collect();
+    let predecessors = predecessors(live, &stated, known);
     if predecessors.is_empty() {
         return None;
     }
@@ -79,7 +73,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::plan::{Markers, forbids_prune, ignores_drift};
+    use crate::plan::{Markers, forbids_prune, ignores_drift, recorded_predecessors};
 
     fn of_both_tools(annotations: Value) -> Value {
         let mut live = json!({"metadata": {"labels": {keys::FLUX_NAME: "shop", keys::FLUX_NAMESPACE: "gitops"}}});

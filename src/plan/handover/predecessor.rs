@@ -119,6 +119,17 @@ impl fmt::Display for Predecessor {
     }
 }
 
+/// What deployed a live object, at most one for each tool: by the tool's marks, or else by our fence or by what is `known`.
+pub fn predecessors(live: &Value, stated: &Value, known: &[Predecessor]) -> Vec<Predecessor> {
+    let recorded = recorded_predecessors(live);
+    let of_tool = |tool: Tool| {
+        let detected = tool.detect(live, stated).filter(Predecessor::is_well_formed);
+        let found = detected.iter().chain(&recorded).chain(known).filter(|found| found.tool == tool);
+        found.min_by_key(|found| found.name.is_empty()).cloned()
+    };
+    Tool::ALL.into_iter().filter_map(of_tool).collect()
+}
+
 /// What the fence on a live object says that it was taken from, at most one for each tool.
 pub fn recorded_predecessors(live: &Value) -> Vec<Predecessor> {
     let Some(text) = live["metadata"]["annotations"][keys::TAKEN_FROM].as_str() else { return Vec::new() };

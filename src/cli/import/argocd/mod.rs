@@ -48,8 +48,10 @@ pub fn disarmed(original: &Original) -> Option<Value> {
     let cascades = finalizers().any(|name| name.starts_with(CASCADE));
     (cascades && metadata["ownerReferences"].is_null()).then(|| {
         let mut manifest = original.manifest();
-        // An empty list also clears what an earlier `kubectl apply` did not put there.
-        manifest["metadata"]["finalizers"] = finalizers().filter(|name| !name.starts_with(CASCADE)).collect();
+        let others: Vec<_> = finalizers().filter(|name| !name.starts_with(CASCADE)).collect();
+        if !others.is_empty() {
+            manifest["metadata"]["finalizers"] = others.into();
+        }
         manifest
     })
 }
