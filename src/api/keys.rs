@@ -38,6 +38,10 @@ pub const FENCE: &str = "kusync.dev/fence";
 pub const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
 /// Flux's label with the namespace of that Kustomization.
 pub const FLUX_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";
+/// Flux's label with the name of the HelmRelease that installed an object.
+pub const FLUX_HELM_NAME: &str = "helm.toolkit.fluxcd.io/name";
+/// Flux's label with the namespace of that HelmRelease.
+pub const FLUX_HELM_NAMESPACE: &str = "helm.toolkit.fluxcd.io/namespace";
 /// Flux's equivalent of [`RECREATE`].
 pub const FLUX_FORCE: &str = "kustomize.toolkit.fluxcd.io/force";
 /// Flux's no-prune label or annotation, with the value `disabled`.

@@ -16,6 +16,8 @@ pub struct Build {
     pub manifests: Vec<(Arc<Manifest>, Location)>,
     /// A namespace to create if it is missing.
     pub namespace_to_create: Option<String>,
+    /// The Helm release that this is a render of. One of that name which Helm or Flux installed is adopted.
+    pub release: Option<crate::plan::ReleaseId>,
     pub warnings: Vec<String>,
     pub secrets: Redactor,
     /// The share of the process's memory that the manifests take.

@@ -27,6 +27,7 @@ mod parent;
 pub mod prune;
 mod record;
 mod relabel;
+pub mod releases;
 mod report;
 mod rollout;
 mod scope;

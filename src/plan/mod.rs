@@ -19,6 +19,7 @@ mod markers;
 pub mod moves;
 mod order;
 mod prune;
+mod release_record;
 mod text;
 mod workload;
 
@@ -44,6 +45,7 @@ pub use order::{Order, Stage, Wave, Waves};
 pub use prune::{
     Hold, Inquiry, PruneContext, Verdict, counts_as_occupant, inquiry, is_approved, is_irreplaceable, judge, mentioned,
 };
+pub use release_record::{OWNED_BY_HELM, RECORD_OWNER, RETIRED, RecordLabels, RecordStatus, ReleaseId, ReleaseRecord};
 pub use text::{count, shorten, summarise};
 pub use workload::Workload;
 

@@ -21,7 +21,7 @@ pub use chart::{Chart, Dependency, Folder, Import, MAX_CHART_BYTES, Maintainer, 
 pub use engine::{Job, release_name, render};
 pub use error::{Error, HostError, Result};
 pub use host::{Host, Lookup, Offline, Reads};
-pub use manifest::{DeletePolicy, Hook, HookEvent, Manifest};
+pub use manifest::{DeletePolicy, Hook, HookEvent, Manifest, documents};
 pub use release::Release;
 pub use rendered::{CrdFile, Rendered, Selection};
 pub use template::{Limits, Made, Request};

@@ -167,7 +167,7 @@ impl Builder {
         let is_built =
             |name: &str| manifests.iter().any(|(it, _)| it.stated.is("", "Namespace") && it.stated.name == name);
         let namespace_to_create = stated.filter(|name| sync.spec.create_namespace && !is_built(name)).map(Into::into);
-        Ok(Build { manifests, namespace_to_create, warnings, secrets, memory })
+        Ok(Build { manifests, namespace_to_create, release: None, warnings, secrets, memory })
     }
 }
 
