@@ -32,7 +32,7 @@ pub use drift::{Difference, Masking, differences};
 pub use fields::{FieldPath, FieldSet};
 pub use fight::Fight;
 pub use gates::{Doubtful, deletion_blocker, may_prune_while_unhealthy, may_start_wave};
-pub use handover::{Predecessor, fence, hand_back, lacks_fence, predecessors, recorded_predecessors};
+pub use handover::{Predecessor, fence, hand_back, lacks_fence, predecessors, recorded_predecessors, without_fence};
 pub use health::{Health, HealthChecks, health, unbound_claim};
 pub use ignore::{IgnoreRules, Ignored};
 pub use ledger::{Fate, JobRun, Leaving, Ledger, Outcome, Row};

@@ -26,6 +26,7 @@ use self::tool::Tool;
 use super::connect::Flags;
 use super::output::{self, Format};
 use super::{Error, Result};
+use crate::plan::without_fence;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -55,7 +56,8 @@ pub struct Args {
 pub async fn run(args: Args, flags: Flags) -> Result {
     let (originals, checkout) = if args.filename.is_empty() {
         let objects = cluster::read(args.tool, &flags.connect().await?, args.all_namespaces).await?;
-        (objects.into_iter().map(Original::plain).collect(), None)
+        // An original is fenced itself once its parent has become a sync.
+        (objects.into_iter().map(without_fence).map(Original::plain).collect(), None)
     } else {
         files::read(args.tool, &args.filename)?
     };

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::api::keys;
 
 /// Labels and annotations with which tools track an object. On a sync they would make it look like theirs to prune.
-const BOOKKEEPING: [&str; 12] = [
+const BOOKKEEPING: [&str; 11] = [
     "argocd.argoproj.io/refresh",
     "reconcile.fluxcd.io/requestedAt",
     keys::ARGO_TRACKING_ID,
@@ -19,7 +19,6 @@ const BOOKKEEPING: [&str; 12] = [
     keys::PART_OF,
     keys::SYNC_NAME,
     keys::SYNC_NAMESPACE,
-    keys::TAKEN_FROM,
 ];
 
 pub fn is_bookkeeping(key: &str) -> bool {

@@ -32,6 +32,15 @@ pub(super) fn keys_on(object: &Value) -> impl Iterator<Item = &'static str> {
     FENCE.iter().map(|(_, key, _)| *key).filter(|key| is_fence(object, key))
 }
 
+/// A copy of a live object, as it would be without our fence.
+pub fn without_fence(mut live: Value) -> Value {
+    let ours: Vec<_> = keys_on(&live).chain([keys::FENCE, keys::TAKEN_FROM]).collect();
+    if let Some(Value::Object(annotations)) = live.pointer_mut("/metadata/annotations") {
+        annotations.retain(|key, _| !ours.contains(&key.as_str()));
+    }
+    live
+}
+
 /// Whether an object bears a tool's marks and has never been fenced.
 pub fn lacks_fence(live: &Value) -> bool {
     annotation(live, keys::TAKEN_FROM).is_none()
@@ -95,6 +104,7 @@ mod tests {
         assert_eq!(keys_on(&live).count(), FENCE.len());
         assert_eq!(annotation(&live, keys::TAKEN_FROM), Some("flux:gitops/shop,argocd:shop"));
         assert!(!forbids_prune(&live) && !ignores_drift(&live) && Markers::of(&live).hook.is_none());
+        assert_eq!(without_fence(live), of_both_tools(json!({})));
     }
 
     #[test]

@@ -10,5 +10,5 @@ mod predecessor;
 
 pub use back::hand_back;
 pub(super) use fence::is_fence;
-pub use fence::{fence, lacks_fence};
+pub use fence::{fence, lacks_fence, without_fence};
 pub use predecessor::{Predecessor, predecessors, recorded_predecessors};
