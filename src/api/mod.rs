@@ -1,5 +1,6 @@
 //! The `KustomizationSync` resource and the public label and annotation keys.
 
+mod cluster;
 pub mod keys;
 mod object_ref;
 mod overlay;
@@ -8,6 +9,7 @@ mod source;
 mod spec;
 mod status;
 
+pub use cluster::RemoteCluster;
 pub use object_ref::ObjectRef;
 pub use overlay::{
     Decryption, Image, Labels, Patch, PatchOptions, Replicas, Substitute, SubstituteStrategy, Target, Tool,

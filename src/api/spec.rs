@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Decryption, Image, KustomizationSyncStatus, Labels, ObjectRef, Patch, Replicas, Source, Substitute, Target, Tool,
-    VariableKind, keys,
+    Decryption, Image, KustomizationSyncStatus, Labels, ObjectRef, Patch, RemoteCluster, Replicas, Source, Substitute,
+    Target, Tool, VariableKind, keys,
 };
 
 /// What to sync, and how.
@@ -58,6 +58,9 @@ pub struct KustomizationSyncSpec {
     #[serde(default = "default_service_account")]
     #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"))]
     pub service_account_name: String,
+    /// The cluster that the objects go to. The default is the controller's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<RemoteCluster>,
     /// Put every namespaced object in this namespace, as a kustomization's `namespace` does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
@@ -158,6 +161,7 @@ impl KustomizationSyncSpec {
             timeout: default_timeout(),
             suspend: false,
             service_account_name: default_service_account(),
+            cluster: None,
             target_namespace: None,
             default_namespace: None,
             create_namespace: false,

@@ -10,6 +10,9 @@ use crate::plan::{HealthChecks, IgnoreRules, Owner};
 /// Fails if an ignore rule or a health check does not compile.
 pub fn policy_of(spec: &KustomizationSyncSpec) -> Result<Policy, Failure> {
     let invalid = |message: String| Failure::lasting(Reason::InvalidSpec, message);
+    if spec.cluster.is_some() {
+        return Err(invalid("spec.cluster is not supported".into()));
+    }
     Ok(Policy {
         ignore: IgnoreRules::compile(&spec.drift.ignore).map_err(invalid)?,
         health: HealthChecks::compile(&spec.health_checks).map_err(invalid)?,

@@ -25,7 +25,24 @@ pub struct Services {
     pub metrics: Option<Arc<Metrics>>,
 }
 
+/// Where a sync's members are.
+#[derive(Clone)]
+pub struct Destination {
+    /// Its discovery and its watches.
+    pub cluster: Arc<Cluster>,
+    /// Reads and writes the members: as the sync's account at home, and as the kubeconfig's user elsewhere.
+    pub api: Api,
+}
+
 impl Services {
+    /// The cluster that `spec.cluster` names. For the home cluster this makes no request.
+    pub async fn destination(&self, sync: &KustomizationSync) -> Result<Destination, Failure> {
+        match &sync.spec.cluster {
+            None => Ok(Destination { cluster: self.cluster.clone(), api: self.member_api(sync) }),
+            Some(_) => Err(Failure::lasting(crate::api::Reason::InvalidSpec, "spec.cluster is not supported")),
+        }
+    }
+
     /// Reads what a sync's spec refers to, as its account.
     pub fn home_api(&self, sync: &KustomizationSync) -> Api {
         self.as_account(&self.home.api, sync)

@@ -61,6 +61,27 @@ spec:
                 items:
                   type: string
                 type: array
+              cluster:
+                description: The cluster that the objects go to. The default is the
+                  controller's own.
+                nullable: true
+                properties:
+                  secretRef:
+                    description: A Secret with a kubeconfig under the key `value`
+                      or `value.yaml`, or an Argo CD cluster Secret. Members are written
+                      as the user that it names.
+                    properties:
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - secretRef
+                type: object
               components:
                 description: Components to apply on top of `path`, relative to it.
                 items:
