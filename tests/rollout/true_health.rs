@@ -67,6 +67,19 @@ fn a_child_sync_that_has_not_reported_keeps_the_next_wave_waiting() {
 }
 
 #[test]
+fn a_stuck_rollout_names_the_cause_that_its_pods_show() {
+    let world = World::new();
+    let sync = start(&world, json!({"wait": true, "timeout": "5s"}), [deployment("web", "example.com/shop:typo")]);
+    let pod = eventually("a Pod", || world.list("Pod").pop());
+    let container = json!({
+        "name": "app", "image": "example.com/shop:typo", "imageID": "", "ready": false, "restartCount": 0,
+        "state": {"waiting": {"reason": "ImagePullBackOff"}},
+    });
+    world.set_status("Pod", pod["metadata"]["name"].as_str().unwrap(), json!({"containerStatuses": [container]}));
+    assert!(wait_for_message(&sync, "Healthy", "ImagePullBackOff").contains("example.com/shop:typo"));
+}
+
+#[test]
 fn a_check_that_doubles_a_value_fails_its_own_sync_and_takes_little_memory() {
     let world = World::new();
     let current = format!("['text']{}.size() > 0", ".map(a,a+a)".repeat(26));

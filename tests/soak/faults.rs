@@ -8,6 +8,7 @@ use fastrand::Rng;
 use http::StatusCode;
 use serde_json::{Value, json};
 
+use crate::estate::{NAMESPACES, SYNCS};
 use crate::object::text;
 use crate::replica::{CAN_MOUNT, Damage, Replica};
 use crate::soak::Soak;
@@ -33,6 +34,7 @@ pub enum Fault {
     Compaction,
     /// One kind cannot be listed or watched.
     FailingWatch,
+    SilentWatches,
     Throttling,
     ServerErrors,
     Timeouts,
@@ -41,10 +43,11 @@ pub enum Fault {
     DamagedCache,
     /// While builds are reading them.
     TruncatedPacks,
+    RestartWithoutGit,
 }
 
 /// The slow ones are rarer.
-const FREQUENCIES: [(Fault, usize); 17] = [
+const FREQUENCIES: [(Fault, usize); 19] = [
     (Fault::None, 2),
     (Fault::LeaderKilled, 1),
     (Fault::LeaderKilledAndReplaced, 7),
@@ -55,7 +58,9 @@ const FREQUENCIES: [(Fault, usize); 17] = [
     (Fault::EtcdRestart, 2),
     (Fault::Compaction, 4),
     (Fault::FailingWatch, 3),
+    (Fault::SilentWatches, 1),
     (Fault::TruncatedPacks, 3),
+    (Fault::RestartWithoutGit, 2),
     (Fault::Throttling, 3),
     (Fault::ServerErrors, 6),
     (Fault::Timeouts, 5),
@@ -105,11 +110,16 @@ impl Fault {
             Self::EtcdRestart => restart(soak, "etcd"),
             Self::Compaction => compact(soak),
             Self::FailingWatch => fail_watch(soak),
+            Self::SilentWatches => {
+                soak.replicas.iter().for_each(|replica| replica.proxy.silence_watches());
+                churn_through_outage(soak);
+            }
             Self::TruncatedPacks => {
                 catch_writing(soak, Soak::STEADY);
                 soak.replicas.iter().for_each(Replica::truncate_packs);
                 soak.churn();
             }
+            Self::RestartWithoutGit => restart_without_git(soak),
             Self::Throttling => spoil_requests(soak, &[Refuse(StatusCode::TOO_MANY_REQUESTS)]),
             Self::ServerErrors => spoil_requests(
                 soak,
@@ -214,6 +224,25 @@ fn fail_watch(soak: &mut Soak) {
     eventually("the failing watch to be counted", || soak.steady().metric("kusync_failing_watches", &[]) > Some(0.0));
     soak.churn();
     soak.replicas.iter().for_each(|replica| replica.proxy.heal());
+}
+
+/// A leader that comes back with its cache must correct drift before git does.
+fn restart_without_git(soak: &mut Soak) {
+    soak.git.trouble(1.0, &[Refuse(StatusCode::BAD_GATEWAY)], soak.random.fork());
+    let (leader, _) = leader(soak);
+    // The standby's cache lacks the commit, so it must not take over.
+    for replica in [1 - leader, leader] {
+        assert!(soak.replicas[replica].terminate().success());
+    }
+    // This sync never changes its shard.
+    let anchor = SYNCS[1];
+    let namespace = soak.world.within(NAMESPACES[0]);
+    namespace.patch("ConfigMap", anchor, json!({"data": {"key": "by hand"}}));
+    soak.replicas[leader].start();
+    eventually("drift to be corrected without git", || namespace.field("ConfigMap", anchor, "/data/key") == "anchor");
+    soak.replicas[1 - leader].start();
+    soak.churn();
+    soak.git.heal();
 }
 
 fn restart(soak: &mut Soak, part: &str) {
