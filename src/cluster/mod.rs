@@ -36,4 +36,4 @@ pub use seen::{Digest, Seen, digest, object_ref};
 pub use shared_tasks::SharedTasks;
 pub use signals::{Interest, Signals, Trigger};
 pub use warnings::with_warnings;
-pub use watch::{Sight, watch_kind, with_backoff};
+pub use watch::{Sight, watch_kind};

@@ -55,7 +55,9 @@ impl Services {
 
     fn as_account(&self, api: &Api, sync: &KustomizationSync) -> Api {
         match self.impersonates {
-            true => api.as_service_account(sync.home_namespace(), &sync.spec.service_account_name),
+            true => api
+                .as_service_account(sync.home_namespace(), &sync.spec.service_account_name)
+                .with_own_share(sync.uid()),
             false => api.clone(),
         }
     }

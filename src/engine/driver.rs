@@ -133,6 +133,9 @@ impl Engine {
     }
 
     fn take_in(&mut self, mut notices: Notices, spawner: &Spawner) {
+        if notices.rewound {
+            return self.record.distrust();
+        }
         if self.record.collect(&mut self.ledger) {
             self.follow_kinds(spawner);
         }
@@ -152,7 +155,8 @@ impl Engine {
     fn collect_requests(&mut self) {
         let Some(goal) = &self.goal else { return };
         let mut intake = Intake { scope: &self.scope, desired: &goal.desired, ledger: &mut self.ledger };
-        for write in self.rollout.collect(&mut self.outcomes) {
+        for mut write in self.rollout.collect(&mut self.outcomes) {
+            write.observation.complete(&self.watches);
             self.drift.overwritten(&write.id);
             self.lookout.notice(&write.observation);
             self.members.learn(write.observation, &mut intake);
@@ -160,7 +164,8 @@ impl Engine {
                 self.drift.suspect(write.id, Suspicion::Written);
             }
         }
-        for observation in self.drift.collect(&mut self.outcomes, |id| goal.desired.contains(id)) {
+        for mut observation in self.drift.collect(&mut self.outcomes, |id| goal.desired.contains(id)) {
+            observation.complete(&self.watches);
             // The rollout must report that someone else has the object.
             if matches!(observation, Observation::Disowned(_)) {
                 self.rollout.reconsider();
@@ -206,7 +211,6 @@ impl Engine {
             }
         }
         if notices.relisted {
-            self.members.forget_versions();
             self.reassess(self.members.ids());
         } else {
             self.reassess(notices.autoscaled.into_iter().collect());
@@ -252,6 +256,9 @@ impl Engine {
     /// Starts the requests that are due.
     pub fn advance(&mut self, permit: Permit, spawner: &Spawner) {
         self.permit = permit;
+        if self.is_overtaken() {
+            return;
+        }
         let shard = self.scope.owner.shard.as_deref();
         if self.ledger.shard() == shard || self.relabel.run(spawner, || relabel(&self.scope, &self.ledger)).is_some() {
             self.ledger.set_shard(shard);
@@ -408,7 +415,8 @@ impl Engine {
             || matches!(self.aim, Aim::Discovering { .. })
     }
 
-    /// Whether another process has written the ledger. The engine must then be made again from what is stored.
+    /// Whether another process has written the ledger, or the cluster was restored to an earlier state. The engine
+    /// must then be made again from what is stored.
     pub fn is_overtaken(&self) -> bool {
         self.record.is_overtaken()
     }

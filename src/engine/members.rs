@@ -47,6 +47,17 @@ pub(super) enum Observation {
     Fenced(Id, Vec<crate::plan::Predecessor>),
 }
 
+impl Observation {
+    /// Adds what only a watch knows.
+    pub fn complete(&mut self, watches: &Watches) {
+        if let Self::Present { task, seen, .. } = self
+            && let Some(watch) = task.wanted.resource().and_then(|kind| watches.of(kind))
+        {
+            watch.complete(&task.wanted.id, seen);
+        }
+    }
+}
+
 /// The state of an object when it was last compared with its manifest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Compared {
@@ -165,11 +176,6 @@ impl Members {
             Some(seen) => !seen.is_older_than(member.version) && self.take_in(id, &seen, intake),
             None => member.compared != Compared::Absent,
         }
-    }
-
-    /// A restored etcd counts resourceVersions from an earlier point, so after a new list they cannot be compared.
-    pub fn forget_versions(&mut self) {
-        self.by_id.values_mut().for_each(|member| member.version = 0);
     }
 
     pub fn learn(&mut self, observation: Observation, intake: &mut Intake) {

@@ -12,6 +12,7 @@
 
 mod aim;
 mod causes;
+mod dependents;
 mod desired;
 mod drift;
 mod driver;

@@ -64,6 +64,11 @@ impl Record {
         }
     }
 
+    /// What is stored may no longer be what was last read or written.
+    pub fn distrust(&mut self) {
+        self.state = State::Overtaken;
+    }
+
     pub fn relist(&mut self, listing: Listing) {
         self.listing = listing;
     }

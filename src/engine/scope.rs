@@ -46,7 +46,13 @@ pub struct Scope {
 impl Scope {
     /// A writer remembers other owners' ledgers, so it serves one attempt only.
     pub fn writer(&self, lane: Lane) -> Writer {
-        Writer::new(self.api.in_lane(lane), self.owner.clone(), self.neighbours.clone(), &self.controller_namespace)
+        Writer::new(
+            self.cluster.clone(),
+            self.api.in_lane(lane),
+            self.owner.clone(),
+            self.neighbours.clone(),
+            &self.controller_namespace,
+        )
     }
 
     /// The fields of an object that are left to others. `autoscaled` tells whether an autoscaler in the cluster has it.

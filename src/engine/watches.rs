@@ -55,7 +55,11 @@ impl Watches {
 
     /// The object as the watch has it, if it carries the owner's label.
     pub fn get(&self, kind: &Resource, id: &ObjectRef) -> Option<Seen> {
-        self.0.get(kind)?.watch.get(id)
+        self.of(kind)?.get(id)
+    }
+
+    pub fn of(&self, kind: &Resource) -> Option<&MemberWatch> {
+        self.0.get(kind).map(|subscription| &subscription.watch)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Arc<Resource>, &MemberWatch)> {

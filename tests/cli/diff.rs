@@ -225,3 +225,28 @@ fn markdown_keeps_the_repositorys_text_inside_code_and_fits_a_comment() {
     let listed = format!("- create `ConfigMap/{}/large`", world.name);
     ran.prints(&["**3 to create, 0 unchanged**", &listed, "\n`````diff\n", "1 diff left out for length"]);
 }
+
+#[test]
+fn a_user_who_may_only_read_sees_what_changes_and_no_refusal() {
+    let world = World::new();
+    world.repo.write("a.yaml", config_map("a", "1")).write("web.yaml", deployment("web", "app:1"));
+    applied(&world, json!({}));
+    let user = reader(&world, &["kustomizationsyncs", "configmaps", "deployments"], &["get", "list"]);
+    kusync(&user, &["diff", "app"]).exits(0);
+    world.repo.write("web.yaml", deployment("web", "app:2")).write("b.yaml", config_map("b", "1")).commit();
+    let ran = kusync(&user, &["diff", "app"]).exits(1).prints(&["1 to create, 1 to change, 1 unchanged", "app:2"]);
+    ran.never_says("refuse").complains(&["the API server has not checked them"]);
+}
+
+#[test]
+fn a_hot_fix_on_an_exempt_object_shows_in_the_status_and_the_diff() {
+    let world = World::new();
+    world.repo.write("a.yaml", config_map("a", "from-git"));
+    let sync = applied(&world, json!({}));
+    let hot_fix = json!({"metadata": {"annotations": {"kusync.dev/drift": "ignore"}}, "data": {"key": "hot-fix"}});
+    world.patch("ConfigMap", "a", hot_fix);
+    eventually("the exemption to show", || sync.status()["exempt"][0]["name"] == "a");
+    assert!(sync.condition("Drifted")["message"].to_string().contains("Exempt from correction"));
+    kusync(&world, &["status", "app"]).prints(&["Exempt from correction", "1 exempt"]);
+    kusync(&world, &["diff", "app"]).exits(1).prints(&["1 exempt", "hot-fix", "from-git"]);
+}

@@ -4,7 +4,9 @@
 pub mod support;
 
 mod errors;
+mod namespaces;
 mod prune;
+mod released;
 mod restart;
 mod schema;
 mod shards;

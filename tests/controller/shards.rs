@@ -46,3 +46,20 @@ fn a_sync_cannot_take_an_object_from_another_shard() {
     assert!(second.wait_for_reason("Ready", "OwnedByAnother").contains(&format!("{}/app", world.name)));
     assert_eq!(world.field("ConfigMap", "a", "/data/key"), "first");
 }
+
+#[test]
+fn a_sync_whose_shard_nobody_runs_says_so_until_someone_does() {
+    let (world, other) = (World::new(), World::idle());
+    world.repo.write("a.yaml", config_map("a", "one")).commit();
+    let sync = world.sync(json!({}));
+    sync.wait_ready();
+    world.patch("KustomizationSync", "app", json!({"metadata": {"labels": {"kusync.dev/shard": other.name}}}));
+    assert!(sync.wait_for_reason("Ready", "NoController").contains(&format!("--shard {}", other.name)));
+    assert_eq!(sync.condition("Drifted")["status"], "Unknown");
+    let waiting = || world.controller.metric("kusync_unhandled_syncs", &[("shard", &other.name)]);
+    assert_eq!(waiting(), Some(1.0));
+
+    other.controller.start();
+    sync.wait_ready();
+    eventually_eq("the count of those that wait", None, waiting);
+}

@@ -36,9 +36,17 @@ fn a_job_that_expired_is_no_drift_and_runs_again_only_with_a_new_spec() {
     finish_job(&world, "once", "Succeeded");
     eventually("the Job to expire", || !world.exists("Job", "once"));
     world.controller.start();
-    sync.reconcile();
-    sync.wait_ready();
-    assert!(!world.exists("Job", "once"));
+    let message = sync.wait_for_reason("Ready", "Unhealthy");
+    assert!(message.contains("may have failed; change its spec to run it again"), "{message}");
+    write(&world, ".", [config_map("later", "one").in_wave(1)]);
+    push(&world, &sync);
+    wait_for_message(&sync, "Ready", "Then comes wave 1");
+    assert!(!world.exists("Job", "once") && !world.exists("ConfigMap", "later"));
+
+    write(&world, ".", [expiring("app:3")]);
+    let commit = push(&world, &sync);
+    finish_job(&world, "once", "Succeeded");
+    sync.wait_applied(&commit);
 }
 
 #[test]

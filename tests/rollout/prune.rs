@@ -41,9 +41,9 @@ fn what_an_empty_build_held_also_waits_for_health() {
 }
 
 #[test]
-fn a_refused_delete_blocks_nothing_else_and_is_retried_after_a_restart() {
+fn a_refused_delete_blocks_nothing_else_of_its_wave_and_is_retried_after_a_restart() {
     let world = World::new();
-    let sync = start(&world, json!({}), [config_map("guarded", "one").in_wave(1), config_map("plain", "one")]);
+    let sync = start(&world, json!({}), [config_map("guarded", "one"), config_map("plain", "one")]);
     world.apply(dead_webhook(&world.name));
     wait_guarded(&world, true);
     world.repo.remove("guarded.yaml").remove("plain.yaml");
@@ -62,9 +62,9 @@ fn a_refused_delete_blocks_nothing_else_and_is_retried_after_a_restart() {
 }
 
 #[test]
-fn a_delete_that_is_stuck_on_a_finalizer_blocks_nothing_else_and_stays_in_view() {
+fn a_delete_that_is_stuck_on_a_finalizer_blocks_nothing_else_of_its_wave_and_stays_in_view() {
     let world = World::new();
-    let stuck = config_map("stuck", "one").in_wave(1).with(json!({"metadata": {"finalizers": ["example.com/wait"]}}));
+    let stuck = config_map("stuck", "one").with(json!({"metadata": {"finalizers": ["example.com/wait"]}}));
     let sync = start(&world, json!({"wait": true}), [stuck, config_map("plain", "one")]);
     world.repo.remove("stuck.yaml").remove("plain.yaml");
     land(&world, &sync);

@@ -6,17 +6,16 @@ mod requests;
 mod tests;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::{Stream, StreamExt};
-use kube::runtime::watcher::{self, Event};
+use kube::runtime::watcher::Event;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::follower::Follower;
 use self::requests::Requests;
-use super::{Api, Backoff, Detail, Observer, Resource};
+use super::{Api, Detail, Observer, Resource};
 
 /// Whether a watch shows the cluster as it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -139,25 +138,4 @@ impl Drop for Report {
             self.count(false);
         }
     }
-}
-
-/// Pauses after each error of one of kube's watchers.
-pub fn with_backoff<K>(
-    events: impl Stream<Item = watcher::Result<Event<K>>>,
-    mut report: impl FnMut(Option<u16>),
-) -> impl Stream<Item = Event<K>> {
-    let mut backoff = Backoff::default();
-    events.filter_map(move |event| {
-        let pause = event.is_err().then(|| backoff.pause(Duration::from_secs(3)));
-        if pause.is_some() {
-            report(None);
-        }
-        let event = event.ok();
-        async move {
-            if let Some(pause) = pause {
-                tokio::time::sleep(pause).await;
-            }
-            event
-        }
-    })
 }

@@ -1,4 +1,5 @@
 use std::io;
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};

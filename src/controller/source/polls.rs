@@ -1,7 +1,7 @@
 //! One poll of git for all syncs with the same URL, ref and credentials.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::builder::Builder;
 use crate::backoff::Backoff;
-use crate::cluster::Inbox;
+use crate::cluster::{Inbox, SharedTasks};
 use crate::engine::Failure;
 use crate::server::{Metrics, Phase};
 use crate::source::{Request, Snapshot};
@@ -28,7 +28,7 @@ type Key = (Request, Duration);
 pub struct Polls {
     builder: Arc<Builder>,
     metrics: Arc<Metrics>,
-    polls: Mutex<HashMap<Key, Weak<Poll>>>,
+    polls: SharedTasks<Key, Poll>,
 }
 
 struct Poll {
@@ -68,19 +68,16 @@ pub struct Subscription {
 
 impl Polls {
     pub fn new(builder: Arc<Builder>, metrics: Arc<Metrics>) -> Self {
-        Self { builder, metrics, polls: Mutex::default() }
+        Self { builder, metrics, polls: SharedTasks::default() }
     }
 
     /// Subscribes and fetches now: whoever has just made or changed a sync expects what they pushed before that.
     pub fn subscribe(&self, request: &Request, timeout: Duration, subscriber: Subscriber) -> Subscription {
         let key = (request.clone(), timeout);
-        let mut polls = self.polls.lock();
-        let poll = polls.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+        let poll = self.polls.share(&key, || {
             let shared = Arc::new(Shared::default());
             let task = tokio::spawn(poll(self.builder.clone(), self.metrics.clone(), key.clone(), shared.clone()));
-            let poll = Arc::new(Poll { shared, _task: AbortOnDropHandle::new(task) });
-            polls.insert(key, Arc::downgrade(&poll));
-            poll
+            Poll { shared, _task: AbortOnDropHandle::new(task) }
         });
         let number = {
             let mut state = poll.shared.state.lock();
@@ -96,7 +93,7 @@ impl Polls {
 
     /// Forgets the polls that have ended, and with them their credentials.
     pub fn tidy(&self) {
-        self.polls.lock().retain(|_, poll| poll.strong_count() > 0);
+        self.polls.tidy();
     }
 }
 

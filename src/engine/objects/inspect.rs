@@ -40,7 +40,7 @@ impl Writer {
             return Ok(Finding::Clean(live));
         }
         let body = self.body(task, &live);
-        let (applied, refusal) = match self.rehearse(task, &body, &live).await? {
+        let (applied, refusal) = match self.try_applying(task, &body, &live).await? {
             Ok(applied) => (Some(applied), None),
             Err(error) if error.refuses_dry_runs() || error.is_webhook_unreachable() => (None, None),
             Err(error) if error.is_verdict() => (None, Some(error)),
@@ -60,7 +60,7 @@ impl Writer {
     }
 
     /// What applying `body` would make of the object, or why the API server would refuse that.
-    async fn rehearse(
+    async fn try_applying(
         &self,
         task: &Task,
         body: &Value,

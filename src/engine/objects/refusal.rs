@@ -28,7 +28,8 @@ impl Writer {
             return Ok(Outcome::Updated(after));
         }
         let Refusal { live, error, stale, .. } = refusal;
-        let protected = self.is_protected(task, &live);
+        let protected =
+            self.is_protected(task, &live) || (task.wanted.manifest.recreate && self.owns_data(task, &live).await?);
         let may_replace = !protected && (task.wanted.manifest.recreate || task.wanted.job_spec.is_some());
         if !self.is_against_the_change(task, &error).await {
             return Err(error.into());

@@ -9,9 +9,10 @@ use tokio::sync::Mutex;
 use super::Problem;
 use super::refusal::{Outcome, Refusal};
 use crate::api::{ObjectRef, keys};
-use crate::cluster::{self, Api, Effect, Resource};
-use crate::engine::Neighbours;
+use crate::cluster::{self, Api, Cluster, Effect, Resource};
+use crate::engine::dependents::owned_claims;
 use crate::engine::desired::Wanted;
+use crate::engine::neighbours::Neighbours;
 use crate::plan::{self, Claim, Ignored, Labelled, Ledger, Managers, Owner, Row, Stale, Take};
 
 /// How often a write starts over because the object changed under it.
@@ -62,6 +63,7 @@ impl Written {
 
 /// Writes as one sync.
 pub struct Writer {
+    cluster: Arc<Cluster>,
     neighbours: Arc<dyn Neighbours>,
     controller_namespace: String,
     pub api: Api,
@@ -94,8 +96,21 @@ impl Task {
 }
 
 impl Writer {
-    pub fn new(api: Api, owner: Owner, neighbours: Arc<dyn Neighbours>, controller_namespace: &str) -> Self {
-        Self { api, owner, neighbours, controller_namespace: controller_namespace.into(), rivals: Mutex::default() }
+    pub fn new(
+        cluster: Arc<Cluster>,
+        api: Api,
+        owner: Owner,
+        neighbours: Arc<dyn Neighbours>,
+        controller_namespace: &str,
+    ) -> Self {
+        Self {
+            cluster,
+            api,
+            owner,
+            neighbours,
+            controller_namespace: controller_namespace.into(),
+            rivals: Mutex::default(),
+        }
     }
 
     pub async fn write(&self, task: &Task, mode: Mode) -> Result<Written, Problem> {
@@ -263,6 +278,13 @@ impl Writer {
             {"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]},
         ]);
         Ok(self.api.patch(task.resource()?, &task.wanted.id, &patch, keys::FIELD_MANAGER, Effect::Write).await?)
+    }
+
+    /// Whether deleting the object would delete a claim that it owns.
+    pub(super) async fn owns_data(&self, task: &Task, live: &Value) -> Result<bool, Problem> {
+        let doomed = [(task.wanted.id.clone(), live["metadata"]["uid"].as_str().unwrap_or(""))];
+        let catalog = self.cluster.discovery.fresh().await?;
+        Ok(!owned_claims(&self.cluster.api, &catalog, &doomed).await?.is_empty())
     }
 
     pub(super) fn is_protected(&self, task: &Task, live: &Value) -> bool {

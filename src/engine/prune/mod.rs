@@ -1,6 +1,5 @@
 //! Deleting what left git. A [`Survey`] decides, and only `removal` writes.
 
-mod dependents;
 mod leftover;
 mod remains;
 mod removal;

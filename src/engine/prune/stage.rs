@@ -186,7 +186,9 @@ impl Prune {
             self.phase = Phase::AwaitingHealth;
             return Vec::new();
         }
-        if !candidates.is_empty() && (!view.is_recorded || candidates.iter().any(|id| view.occupied.contains(id))) {
+        // The first prune of a build ends its rollout, which is not done until the ledger says so.
+        let needs_record = self.remains.is_none() || !candidates.is_empty();
+        if (needs_record && !view.is_recorded) || candidates.iter().any(|id| view.occupied.contains(id)) {
             return Vec::new();
         }
         self.schedule.begin();

@@ -7,10 +7,10 @@ use futures::StreamExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;
 
-use super::dependents::{Occupancy, occupancy, owned_claims, referrers};
 use super::leftover::{Decision, Found, Leftover, RecheckOn};
 use crate::api::ObjectRef;
 use crate::cluster::{self, Catalog, Detail, Lookup, Resource};
+use crate::engine::dependents::{Occupancy, occupancy, owned_claims, referrers};
 use crate::engine::jobs::concurrently;
 use crate::engine::neighbours::{Candidate, Moves, Waiting};
 use crate::engine::scope::Scope;

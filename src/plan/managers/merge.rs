@@ -31,7 +31,12 @@ impl Managers<'_> {
     pub fn is_emptied_by(&self, body: &Value) -> bool {
         let is_emptied = |path: &FieldPath| !path.is_in_metadata() && path.get(body).is_some_and(is_empty);
         let dropped = self.ours.0.iter().filter(|path| path.get(body).is_none() && path.get(self.live).is_some());
-        dropped.flat_map(FieldPath::prefixes).any(|above| is_emptied(&above))
+        // What is empty already has no field that could be dropped.
+        let is_nulled = |path: &FieldPath| {
+            let is_null = |object| path.get(object).map(Value::is_null);
+            is_emptied(path) && is_null(body) == Some(true) && is_null(self.live) == Some(false)
+        };
+        dropped.flat_map(FieldPath::prefixes).any(|above| is_emptied(&above)) || self.ours.0.iter().any(is_nulled)
     }
 
     /// The `managedFields` that an apply of `body` would have left, for an object that we wrote by an update.

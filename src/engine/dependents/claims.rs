@@ -9,9 +9,10 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use serde_json::Value;
 
-use super::{concurrently, group_of, served};
+use super::kinds::{group_of, served};
 use crate::api::ObjectRef;
 use crate::cluster::{Api, Catalog, Detail, Error, Resource, object_ref};
+use crate::engine::jobs::concurrently;
 
 /// With more namespaces than this, one list of the whole cluster is cheaper than a list of each.
 const FEW_NAMESPACES: usize = 3;

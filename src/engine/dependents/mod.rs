@@ -1,5 +1,8 @@
 //! What else a deletion would affect. Everything is read as the sync's ServiceAccount.
 
+mod claims;
+mod kinds;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -7,14 +10,12 @@ use futures::StreamExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;
 
+pub use self::claims::owned_claims;
+use self::kinds::{group_of, served};
 use crate::api::ObjectRef;
-use crate::cluster::{Api, Catalog, Detail, Error, Lookup, Resource, object_ref};
+use crate::cluster::{Api, Catalog, Detail, Error, Resource, object_ref};
 use crate::engine::jobs::concurrently;
 use crate::plan;
-
-mod claims;
-
-pub use claims::owned_claims;
 
 /// What can need a ConfigMap or Secret that git no longer has. Pods come last: the first referrer found is watched
 /// until it goes, and Pods are the costliest kind to watch.
@@ -46,20 +47,6 @@ pub async fn referrers(
         }
     }
     Ok(found)
-}
-
-/// `None` if the cluster has no such kind. A kind that may exist but cannot be asked is an error, so nothing is deleted.
-fn served(catalog: &Catalog, group: &str, kind: &str) -> Result<Option<Arc<Resource>>, Error> {
-    match catalog.find(group, kind, None) {
-        Lookup::Served(resource) => Ok(Some(resource)),
-        Lookup::Absent => Ok(None),
-        Lookup::Unknown => Err(Error::other(format!("the API group {group} does not answer discovery"))),
-    }
-}
-
-/// The group of an owner reference.
-fn group_of(owner: &Value) -> &str {
-    owner["apiVersion"].as_str().and_then(|version| version.split_once('/')).map_or("", |(group, _)| group)
 }
 
 pub enum Occupancy {
