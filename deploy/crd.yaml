@@ -250,6 +250,170 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              helm:
+                description: Render a Helm chart. A `path` with a `Chart.yaml` and
+                  no kustomization file is a chart without this, too.
+                nullable: true
+                properties:
+                  chart:
+                    description: The chart's name in `repo`. In a registry, the default
+                      is the last part of `repo`.
+                    maxLength: 255
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  ignoreMissingValuesFiles:
+                    description: Leave out the `valuesFiles` that do not exist.
+                    type: boolean
+                  recordedVersion:
+                    description: |-
+                      The chart's version with the suffix that Flux gave it, such as `1.2.3+4f9c0d2e71ab`. The templates see it for as
+                      long as the chart is at `1.2.3`. The default is the version in the record of an adopted release.
+                    maxLength: 255
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  releaseName:
+                    description: What the templates see as `.Release.Name`. The default
+                      is the sync's name.
+                    maxLength: 53
+                    nullable: true
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  repo:
+                    description: A chart repository, as `https://…` or `http://…`,
+                      or a registry, as `oci://…` or `oci+http://…`. Without it, `path`
+                      is the chart.
+                    maxLength: 2048
+                    minLength: 1
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must start with https://, http://, oci:// or oci+http://
+                      rule: self.matches('^(https?|oci|oci[+]http)://[^/]')
+                    - message: 'must not hold a password: put username and password
+                        in a Secret and name it in helm.secretRef'
+                      rule: '!self.matches(''^[a-z+]+://[^/@]*:[^/]*@'')'
+                  secretRef:
+                    description: A Secret with credentials for `repo` and for the
+                      chart's dependencies, with the keys of `source.secretRef`.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The name of the Secret.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  skipCrds:
+                    description: Leave out what is in the chart's `crds/`.
+                    type: boolean
+                  skipHooks:
+                    description: Leave out the chart's hooks.
+                    type: boolean
+                  skipSchemaValidation:
+                    description: Do not check the values against the chart's `values.schema.json`.
+                    type: boolean
+                  values:
+                    description: Values given here.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  valuesFiles:
+                    description: Files of `source`, relative to `path`, or else files
+                      of the chart. They may be encrypted with SOPS.
+                    items:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    maxItems: 64
+                    type: array
+                  valuesFrom:
+                    description: ConfigMaps and Secrets that hold values.
+                    items:
+                      description: One key of a ConfigMap or Secret.
+                      properties:
+                        key:
+                          description: The key to read. The default is `values.yaml`.
+                          maxLength: 253
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        kind:
+                          description: '`ConfigMap` or `Secret`.'
+                          enum:
+                          - ConfigMap
+                          - Secret
+                          type: string
+                        literal:
+                          description: With `targetPath`, the value is text even if
+                            it looks like a number, a boolean or a list.
+                          type: boolean
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Its namespace, if not the sync's own. The sync's
+                            ServiceAccount must be allowed to read it there.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Go on if the object or the key does not exist.
+                          type: boolean
+                        targetPath:
+                          description: The key holds one value, which goes here, such
+                            as `auth.password`. Without it, the key holds a values
+                            file.
+                          maxLength: 255
+                          minLength: 1
+                          nullable: true
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 64
+                    type: array
+                  verify:
+                    description: Use only a chart that has a cosign signature by a
+                      listed key.
+                    nullable: true
+                    properties:
+                      secretRef:
+                        description: 'A Secret whose values are trusted public keys:
+                          OpenPGP or SSH for git, cosign for a registry.'
+                        properties:
+                          name:
+                            description: The name of the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - secretRef
+                    type: object
+                  version:
+                    description: A version, a range such as `6.x`, or a digest as
+                      `sha256:…` or `1.2.3@sha256:…`. The default is the newest release.
+                    maxLength: 255
+                    minLength: 1
+                    nullable: true
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: chart, version and verify need repo; without repo, spec.path
+                    is the chart
+                  rule: has(self.repo) || !(has(self.chart) || has(self.version) ||
+                    has(self.verify))
+                - message: name the chart to take from repo
+                  rule: '!has(self.repo) || has(self.chart) || self.repo.startsWith(''oci'')'
               ignoreMissingComponents:
                 description: Leave out the `components` that do not exist.
                 type: boolean
@@ -418,7 +582,8 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
               source:
-                description: The git repository to sync from.
+                description: The git repository or OCI artifact to sync from. It may
+                  be left out with `helm.repo`.
                 properties:
                   ref:
                     description: The branch, tag, version range, commit or digest
@@ -611,9 +776,10 @@ spec:
                 description: Make `Ready`, and the prune, wait until every member
                   is healthy.
                 type: boolean
-            required:
-            - source
             type: object
+            x-kubernetes-validations:
+            - message: set source, or helm.repo
+              rule: has(self.source) || (has(self.helm) && has(self.helm.repo))
           status:
             default:
               observedGeneration: -1

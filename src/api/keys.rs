@@ -74,6 +74,8 @@ pub const HELM_RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 
 /// Sync annotation: any new value fetches and checks now.
 pub const RECONCILE_AT: &str = "kusync.dev/reconcile-at";
+/// Sync annotation: any new value has the chart make up its random values, keys and certificates anew.
+pub const REGENERATE: &str = "kusync.dev/regenerate";
 /// Sync annotation: the commit whose held objects may be deleted.
 pub const APPROVE_PRUNE: &str = "kusync.dev/approve-prune";
 

@@ -1,6 +1,7 @@
 //! The `KustomizationSync` resource and the public label and annotation keys.
 
 mod cluster;
+mod helm;
 pub mod keys;
 mod object_ref;
 mod overlay;
@@ -10,6 +11,7 @@ mod spec;
 mod status;
 
 pub use cluster::RemoteCluster;
+pub use helm::{Helm, ValuesSource};
 pub use object_ref::ObjectRef;
 pub use overlay::{
     Decryption, Image, Labels, Patch, PatchOptions, Replicas, Substitute, SubstituteStrategy, Target, Tool,

@@ -35,6 +35,13 @@ pub struct Source {
     pub webhook: Option<Webhook>,
 }
 
+impl Source {
+    /// Whether the spec has no `source`, which only one with `helm.repo` may lack.
+    pub fn is_absent(&self) -> bool {
+        self.url.is_empty()
+    }
+}
+
 /// One of `branch`, `tag`, `semver`, `commit` and `digest`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
 #[x_kube(

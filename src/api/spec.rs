@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Decryption, Image, KustomizationSyncStatus, Labels, ObjectRef, Patch, RemoteCluster, Replicas, Source, Substitute,
-    Target, Tool, VariableKind, keys,
+    Decryption, Helm, Image, KustomizationSyncStatus, Labels, ObjectRef, Patch, RemoteCluster, Replicas, Source,
+    Substitute, Target, Tool, VariableKind, keys,
 };
 
 /// What to sync, and how.
@@ -33,10 +33,18 @@ use super::{
     printcolumn = r#"{"name":"Status","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
+#[x_kube(
+    validation = Rule::new("has(self.source) || (has(self.helm) && has(self.helm.repo))")
+        .message("set source, or helm.repo")
+)]
 #[serde(rename_all = "camelCase")]
 pub struct KustomizationSyncSpec {
-    /// The git repository to sync from.
+    /// The git repository or OCI artifact to sync from. It may be left out with `helm.repo`.
+    #[serde(default, skip_serializing_if = "Source::is_absent")]
     pub source: Source,
+    /// Render a Helm chart. A `path` with a `Chart.yaml` and no kustomization file is a chart without this, too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub helm: Option<Helm>,
     /// The directory to build. Without a kustomization file, every manifest below it is applied.
     #[serde(default = "default_path")]
     #[schemars(length(max = 1024))]
@@ -141,10 +149,16 @@ pub struct KustomizationSyncSpec {
 }
 
 impl KustomizationSyncSpec {
-    /// Whether objects other than Secrets can hold secret values, by decryption or substitution.
+    /// Whether objects other than Secrets can hold secret values, by decryption or substitution, or from a chart.
     pub fn has_secret_inputs(&self) -> bool {
         let mut sources = self.substitute.iter().flat_map(|substitute| &substitute.from);
-        self.decryption.is_some() || sources.any(|source| source.kind == VariableKind::Secret)
+        self.decryption.is_some() || self.helm.is_some() || sources.any(|source| source.kind == VariableKind::Secret)
+    }
+
+    /// The URL of `source`, or without one that of the chart's repository.
+    pub fn url(&self) -> &str {
+        let repo = self.helm.as_ref().and_then(|helm| helm.repo.as_deref());
+        repo.filter(|_| self.source.is_absent()).unwrap_or(&self.source.url)
     }
 
     /// The namespace that the spec gives to objects that state none.
@@ -156,6 +170,7 @@ impl KustomizationSyncSpec {
     pub fn new(source: Source) -> Self {
         Self {
             source,
+            helm: None,
             path: default_path(),
             interval: default_interval(),
             timeout: default_timeout(),
@@ -201,6 +216,17 @@ impl KustomizationSync {
 
     pub fn uid(&self) -> &str {
         self.metadata.uid.as_deref().unwrap_or("")
+    }
+
+    /// The name of its Helm release, if it is a chart.
+    pub fn release_name(&self) -> &str {
+        let stated = self.spec.helm.as_ref().and_then(|helm| helm.release_name.as_deref());
+        stated.or(self.metadata.name.as_deref()).unwrap_or("")
+    }
+
+    /// The namespace of its Helm release, if it is a chart.
+    pub fn release_namespace(&self) -> &str {
+        self.spec.stated_namespace().unwrap_or(self.home_namespace())
     }
 
     pub fn shard(&self) -> Option<&str> {

@@ -1,0 +1,4 @@
+//! Charts as syncs, their hooks and their adoption, against a real control plane, Gitea and helm.
+
+#[path = "../support/mod.rs"]
+pub mod support;
