@@ -1,4 +1,4 @@
-//! The `KustomizationSync` resource and the public label and annotation keys.
+//! The resources `KustomizationSync` and `KustomizationSyncSet`, and the public label and annotation keys.
 
 mod cluster;
 mod helm;
@@ -6,6 +6,7 @@ pub mod keys;
 mod object_ref;
 mod overlay;
 mod revision;
+mod set;
 mod source;
 mod spec;
 mod status;
@@ -18,6 +19,11 @@ pub use overlay::{
     VariableKind, VariableSource,
 };
 pub use revision::Revision;
+pub use set::{
+    ClusterGenerator, FailedElement, Fields, Generator, KustomizationSyncSet, KustomizationSyncSetSpec,
+    KustomizationSyncSetStatus, PathPatterns, Provider, PullRequestGenerator, RolloutStep, SetRollout, SyncCounts,
+    SyncTemplate, TemplateMetadata,
+};
 pub use source::{GitRef, SecretRef, Source, Verify, Webhook};
 pub use spec::{
     DeletionPolicy, Dependency, Drift, DriftPolicy, HealthCheck, IgnoreRule, KustomizationSync, KustomizationSyncSpec,

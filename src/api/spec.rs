@@ -259,11 +259,11 @@ fn default_timeout() -> Duration {
     StdDuration::from_secs(300).into()
 }
 
-fn default_service_account() -> String {
+pub(super) fn default_service_account() -> String {
     "kusync".into()
 }
 
-fn enabled() -> bool {
+pub(super) fn enabled() -> bool {
     true
 }
 
