@@ -9,6 +9,7 @@ pub mod support;
 
 mod changes;
 mod commands;
+mod contention;
 mod drift;
 mod first_sync;
 mod fleet;
@@ -26,12 +27,16 @@ use table::Row;
 
 type Scenario = fn() -> Vec<Row>;
 
-const SCENARIOS: [(&str, Scenario); 13] = [
+const SCENARIOS: &[(&str, Scenario)] = &[
     ("first-sync", first_sync::run),
     ("commit", changes::commit),
     ("webhook", changes::webhook),
     ("drift", drift::by_size),
     ("neighbours", drift::beside_neighbours),
+    ("one-of-many", contention::one_of_many),
+    ("hanging-bases", contention::hanging_bases),
+    ("commit-stream", contention::commit_stream),
+    ("distant", contention::distant_server),
     ("idle", quiet::idle),
     ("restart", quiet::restart),
     ("objects", scale::objects),
@@ -45,13 +50,13 @@ const SCENARIOS: [(&str, Scenario); 13] = [
 fn main() -> ExitCode {
     // Cargo passes `--bench`.
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let names = SCENARIOS.map(|(name, _)| name);
+    let names: Vec<_> = SCENARIOS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
         eprintln!("there is no scenario {unknown}; there are: {}", names.join(" "));
         return ExitCode::FAILURE;
     }
     println!("{}", table::HEADER);
-    for (name, scenario) in SCENARIOS {
+    for &(name, scenario) in SCENARIOS {
         if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
             let began = Instant::now();
             scenario().iter().for_each(|row| println!("{row}"));

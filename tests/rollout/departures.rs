@@ -11,16 +11,16 @@ fn a_wave_is_gone_before_the_next_one_is_deleted() {
     let world = World::new();
     let managed = config_map("managed", "one").in_wave(1).with(json!({"metadata": {"finalizers": ["example.com/op"]}}));
     let sync =
-        start(&world, json!({}), [managed, deployment("operator", "app:1"), config_map("first", "one").in_wave(-1)]);
+        start(&world, json!({}), [managed, config_map("operator", "one"), config_map("first", "one").in_wave(-1)]);
     world.repo.remove("managed.yaml").remove("operator.yaml").remove("first.yaml");
     land(&world, &sync);
     world.controller.restart();
     sync.reconcile();
     assert!(wait_for_message(&sync, "Ready", "is deleted once").contains("managed has gone"));
-    assert!(is_alive(&world, "Deployment", "operator") && is_alive(&world, "ConfigMap", "first"));
+    assert!(is_alive(&world, "ConfigMap", "operator") && is_alive(&world, "ConfigMap", "first"));
 
     world.patch("ConfigMap", "managed", json!({"metadata": {"finalizers": null}}));
-    wait_deleted(&world, "Deployment", "operator");
+    wait_deleted(&world, "ConfigMap", "operator");
     wait_deleted(&world, "ConfigMap", "first");
 }
 

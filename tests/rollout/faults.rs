@@ -27,22 +27,25 @@ fn failed_and_throttled_requests_cost_only_their_own_retries() {
     world.controller.start();
     write_many(&world, "many", OBJECTS, "one");
     let sync = start(&world, json!({"interval": "1h"}), []);
-    let assert_lands = |value: &str| {
+    let assert_lands = |value: &str, objects: usize| {
         let requests = proxy.requests();
         let mishaps = proxy.mishaps();
-        write_many(&world, "many", OBJECTS, value);
+        let map =
+            |number| config_map(&format!("many-{number}"), if number < objects { value } else { "two" }).to_string();
+        world.repo.write("many/all.yaml", (0..OBJECTS).map(map).collect::<Vec<_>>().join("\n---\n"));
         land(&world, &sync);
-        let requests = proxy.requests() - requests;
-        println!("MEASURED {requests} {} {}", proxy.mishaps() - mishaps, jiff::Timestamp::now());
-        assert!(proxy.mishaps() > mishaps && requests < OBJECTS * 5 / 2, "{requests} requests");
-        assert_eq!(world.list("ConfigMap").iter().filter(|map| map["data"]["key"] == value).count(), OBJECTS);
+        let mishaps = proxy.mishaps() - mishaps;
+        let served = proxy.requests() - requests;
+        assert!(mishaps > 0 && served < objects * 5 / 2, "{served} requests reached the server");
+        assert_eq!(world.list("ConfigMap").iter().filter(|map| map["data"]["key"] == value).count(), objects);
     };
 
     const ERROR: StatusCode = StatusCode::INTERNAL_SERVER_ERROR;
     proxy.trouble_writes(0.01, &[Refuse(ERROR), LoseAnswer(ERROR)], fastrand::Rng::with_seed(1));
-    assert_lands("two");
+    assert_lands("two", OBJECTS);
     proxy.trouble(0.5, &[Refuse(StatusCode::TOO_MANY_REQUESTS)], fastrand::Rng::with_seed(1));
-    assert_lands("three");
+    // Each refusal asks for a pause of a second, so fewer objects change.
+    assert_lands("three", OBJECTS / 5);
 }
 
 #[test]

@@ -47,6 +47,8 @@ pub struct Proxy {
 struct Shared {
     upstream: kube::Client,
     trouble: Mutex<Option<Trouble>>,
+    /// What each request waits before it is passed on.
+    delay: Mutex<Duration>,
     /// Ends every watch, and refuses new ones until it is replaced.
     blackout: Mutex<CancellationToken>,
     /// Makes the watches that are open pass nothing on, without ending them.
@@ -98,6 +100,7 @@ impl Proxy {
             let shared = Arc::new(Shared {
                 upstream: config.try_into().unwrap(),
                 trouble: Mutex::default(),
+                delay: Mutex::default(),
                 blackout: Mutex::default(),
                 silence: Mutex::default(),
                 unlistable: watch::Sender::new(None),
@@ -121,6 +124,11 @@ impl Proxy {
 
     pub fn trouble_writes(&self, share: f64, mishaps: &'static [Mishap], random: fastrand::Rng) {
         *self.shared.trouble.lock() = Some(Trouble { share, writes_only: true, mishaps, random });
+    }
+
+    /// As if the server were this far away.
+    pub fn delay(&self, delay: Duration) {
+        *self.shared.delay.lock() = delay;
     }
 
     /// Ends the watches on a resource, and refuses to list or watch it across namespaces.
@@ -181,6 +189,10 @@ impl Shared {
     }
 
     async fn forward(&self, request: Request) -> Option<http::Response<kube::client::Body>> {
+        let delay = *self.delay.lock();
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
         let (mut head, body) = request.into_parts();
         head.headers.remove(header::HOST);
         let body = body.collect().await.ok()?.to_bytes();

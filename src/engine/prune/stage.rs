@@ -227,7 +227,7 @@ impl Prune {
             let _timer = scope.time(Timed::Prune);
             let catalog = scope.cluster.discovery.fresh().await;
             let catalog = catalog.map_err(|error| Failure::request("discover the cluster's kinds", &error))?;
-            let survey = Survey { scope, catalog, ledger, follows_git, retained };
+            let survey = Survey { scope, catalog, ledger, follows_git, is_preview: false, retained };
             let leftovers = survey.decide(candidates, &*moves, &waiting).await;
             Ok((Arc::new(survey), leftovers))
         }

@@ -25,6 +25,8 @@ pub struct Survey {
     pub ledger: Ledger,
     /// False for an owner that is being deleted, which is meant to want nothing.
     pub follows_git: bool,
+    /// It is made with a user's rights, which may be fewer than the controller's.
+    pub is_preview: bool,
     /// The uids of leftovers that are not surveyed this time because they are still in use.
     pub retained: HashSet<String>,
 }
@@ -172,6 +174,7 @@ impl Survey {
                     let kind = self.catalog.find(&claim.group, &claim.kind, None).served();
                     leftover.recheck_on = kind.map(|kind| RecheckOn::Departure(kind, claim.clone()));
                 }
+                Err(error) if self.is_preview && error.lacks_rights() => {}
                 Err(error) => leftover.decision = blind(error),
             }
         }

@@ -161,6 +161,7 @@ impl DryRun {
             catalog: self.desired.catalog.clone(),
             ledger: self.ledger.clone(),
             follows_git: true,
+            is_preview: true,
             retained: HashSet::new(),
         };
         let waiting = Waiting::default();
