@@ -211,6 +211,7 @@ impl Engine {
             }
         }
         if notices.relisted {
+            self.watches.notice_lists();
             self.reassess(self.members.ids());
         } else {
             self.reassess(notices.autoscaled.into_iter().collect());

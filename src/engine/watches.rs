@@ -22,6 +22,8 @@ struct Subscription {
     watch: MemberWatch,
     /// Whole objects are kept, for a health check in CEL.
     keeps_bodies: bool,
+    /// Its first list has arrived or failed. This changes only as news is taken in, so it holds for a whole step.
+    has_started: bool,
     outage: Option<Outage>,
 }
 
@@ -39,18 +41,23 @@ impl Watches {
             self.0.entry(kind.clone()).or_insert_with(|| {
                 let keeps_bodies = needs_bodies(kind);
                 let watch = scope.cluster.watches.subscribe(kind, keeps_bodies, &scope.owner.applyset, inbox);
-                Subscription { watch, keeps_bodies, outage: None }
+                Subscription { has_started: watch.sight() != Sight::Starting, watch, keeps_bodies, outage: None }
             });
         }
     }
 
+    /// A watch has listed its kind, or its sight has changed.
+    pub fn notice_lists(&mut self) {
+        self.0.values_mut().for_each(|it| it.has_started |= it.watch.sight() != Sight::Starting);
+    }
+
     /// Whether every watch has had its first list, or has failed to.
     pub fn have_started(&self) -> bool {
-        self.0.values().all(|subscription| subscription.watch.sight() != Sight::Starting)
+        self.0.values().all(|subscription| subscription.has_started)
     }
 
     pub fn has_started(&self, kind: &Resource) -> bool {
-        self.0.get(kind).is_some_and(|subscription| subscription.watch.sight() != Sight::Starting)
+        self.0.get(kind).is_some_and(|subscription| subscription.has_started)
     }
 
     /// The object as the watch has it, if it carries the owner's label.

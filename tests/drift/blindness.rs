@@ -94,7 +94,7 @@ fn after_etcd_is_restored_the_cluster_equals_git_again() {
     // These have lower versions than the controller has seen before.
     edit(&scene, "edited");
     await_value(&scene, "edited", "git");
-    scene.repo.remove("added.yaml");
+    scene.repo.remove(&crate::scene::file_of(&config_map("added", "git")));
     scene.commit(&[config_map("changed", "newer")]);
     eventually("the prune", || !scene.exists("ConfigMap", "added"));
 }

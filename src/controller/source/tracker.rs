@@ -65,6 +65,8 @@ struct Following {
     source: Subscription,
     /// The last answer of the source, once there is one.
     head: Option<Result<Snapshot, Failure>>,
+    /// `head` was fetched after the last request to look again.
+    is_fresh: bool,
     /// Remote bases on a moving ref, each with the revision that was built.
     remotes: Vec<(Subscription, String)>,
     builds: Builds,
@@ -113,7 +115,7 @@ impl Tracker {
         match &self.stage {
             Stage::Reading => Activity::Changing,
             Stage::Following(it) if it.behind_since.is_some() && !it.settles_for_older => Activity::Changing,
-            Stage::Following(it) if it.builds.is_working() || it.source.latest().is_none() => Activity::Rechecking,
+            Stage::Following(it) if it.builds.is_working() || !it.is_fresh => Activity::Rechecking,
             _ if self.reading.is_some() => Activity::Rechecking,
             _ => Activity::Idle,
         }
@@ -205,6 +207,7 @@ impl Following {
             source: subscribe(context, &referenced.request, Some(context.last_fetch.clone())),
             referenced: Arc::new(referenced),
             head: None,
+            is_fresh: false,
             remotes: Vec::new(),
             builds: Builds::new(context.claims.publisher(context.sync.id())),
             rejection: None,
@@ -222,7 +225,7 @@ impl Following {
 
     fn advance(&mut self, context: &TrackerContext) -> Option<Delivery> {
         let fresh = self.source.latest();
-        let is_fresh = fresh.is_some();
+        self.is_fresh = fresh.is_some();
         self.head = fresh.or(self.head.take());
         let ended = self.builds.collect();
         if let Some(attempt) = &ended {
@@ -237,7 +240,7 @@ impl Following {
             Some(Ok(snapshot)) => {
                 let (sync, referenced) = (context.sync.clone(), self.referenced.clone());
                 let inputs = BuildInputs { sync, referenced, snapshot: snapshot.clone() };
-                if is_fresh {
+                if self.is_fresh {
                     self.builds.advance(&inputs, context.builder, context.spawner);
                 }
                 self.builds.has_built(&inputs)
