@@ -7,12 +7,13 @@ COPY Cargo.toml Cargo.lock ./
 COPY crates crates
 COPY src src
 # The caches keep the compiled dependencies. They may come from another checkout, so file times cannot be trusted.
-# The binary is static; naming the target keeps that flag away from the procedural macros.
+# The binary is static, with packed relocations; naming the target keeps those flags away from the procedural macros.
 RUN --mount=type=cache,id=kusync-registry,target=/usr/local/cargo/registry,sharing=locked \
     --mount=type=cache,id=kusync-target,target=/src/target,sharing=locked \
     touch crates/*/src/lib.rs src/lib.rs src/main.rs \
     && target=$(rustc --print host-tuple) \
-    && RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --locked --bin kusync --target "$target" \
+    && RUSTFLAGS='-C target-feature=+crt-static -C link-arg=-Wl,-z,pack-relative-relocs' \
+        cargo build --release --locked --bin kusync --target "$target" \
     && install -D "target/$target/release/kusync" /out/usr/bin/kusync
 RUN install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ca-certificates.crt \
     && echo 'hosts: files dns' >/out/etc/nsswitch.conf \
