@@ -29,6 +29,10 @@ pub const DRIFT: &str = "kusync.dev/drift";
 pub const RECREATE: &str = "kusync.dev/recreate";
 /// Member annotation: lower waves are healthy before higher ones start.
 pub const WAVE: &str = "kusync.dev/wave";
+/// Annotation on the object of a hook: which run of the hook created it.
+pub const HOOK_RUN: &str = "kusync.dev/hook-run";
+/// Annotation on a HelmRelease: the sync that has suspended it in order to adopt its release.
+pub const SUSPENDED_BY: &str = "kusync.dev/suspended-by";
 /// Member annotation: what deployed it before, as `flux:NAMESPACE/NAME` or `argocd:NAME`.
 pub const TAKEN_FROM: &str = "kusync.dev/taken-from";
 /// Member annotation: which of the other tool's annotations are our fence, and not a wish of the user's.

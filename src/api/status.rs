@@ -170,6 +170,8 @@ pub enum Reason {
     Forbidden,
     ApplyFailed,
     OwnedByAnother,
+    HookSucceeded,
+    HookFailed,
     PruneFailed,
     Pruned,
     Healthy,

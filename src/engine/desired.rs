@@ -6,9 +6,13 @@ use std::sync::Arc;
 use super::failure::Failure;
 use crate::api::{ObjectRef, Reason};
 use crate::cluster::{Catalog, Discovery, Lookup, Resource};
-use crate::plan::{Id, Ledger, Manifest, Order, Waves, Workload};
+use crate::plan::{Apply, HookSteps, Id, Ledger, Manifest, Occasion, Order, Phase, Take, Waves, Workload};
 use crate::render::Redactor;
 use kustomize::Location;
+
+/// The ledger keeps a line for each hook, and those for a deletion whole, beside its rows in one Secret.
+const MOST_HOOKS: usize = 200;
+const MOST_BYTES_FOR_DELETION: usize = 256 << 10;
 
 /// What an owner wants, before discovery has been asked about its kinds.
 #[derive(Default)]
@@ -25,9 +29,33 @@ pub struct Build {
 }
 
 impl Build {
-    /// The manifests that an ordinary sync applies.
+    /// The manifests of the members.
     pub fn synced(&self) -> impl Iterator<Item = &(Arc<Manifest>, Location)> + Clone {
-        self.manifests.iter().filter(|(manifest, _)| manifest.markers.is_synced())
+        self.manifests.iter().filter(|(manifest, _)| manifest.markers.is_synced() && manifest.markers.hook.is_none())
+    }
+
+    /// The hooks that some occasion runs. Those for tests and rollbacks have none.
+    fn hooks(&self) -> impl Iterator<Item = &(Arc<Manifest>, Location)> + Clone {
+        let runs = |phase: &Phase| !matches!(phase, Phase::Test | Phase::PreRollback | Phase::PostRollback);
+        self.manifests.iter().filter(move |(manifest, _)| {
+            let markers = &manifest.markers;
+            markers.apply != Apply::Ignore && markers.hook.as_ref().is_some_and(|hook| hook.phases.iter().any(runs))
+        })
+    }
+
+    fn check_hooks(&self) -> Result<(), Failure> {
+        let for_deletion = self.hooks().filter(|(manifest, _)| {
+            let mut phases = manifest.markers.hook.iter().flat_map(|hook| &hook.phases);
+            phases.any(|phase| matches!(phase, Phase::PreDelete | Phase::PostDelete))
+        });
+        let fault = if self.hooks().count() > MOST_HOOKS {
+            format!("the build has more than {MOST_HOOKS} hooks; split it among several syncs")
+        } else if for_deletion.map(|(manifest, _)| manifest.json().len()).sum::<usize>() > MOST_BYTES_FOR_DELETION {
+            format!("the hooks for a deletion take more than {} KiB; make them smaller", MOST_BYTES_FOR_DELETION >> 10)
+        } else {
+            return Ok(());
+        };
+        Err(Failure::lasting(Reason::BuildFailed, fault))
     }
 
     /// Asks discovery again only if a kind is missing from the last answer, or if `distrust` says so.
@@ -57,11 +85,18 @@ pub struct Wanted {
     pub hash: u64,
     /// The keyed hash of its spec, if it is a Job.
     pub job_spec: Option<u64>,
+    /// It is part of a Helm release.
+    pub is_of_release: bool,
 }
 
 impl Wanted {
     pub fn resource(&self) -> Option<&Arc<Resource>> {
         if let Lookup::Served(resource) = &self.kind { Some(resource) } else { None }
+    }
+
+    /// What a write takes from the other writers of `live`. `corrects` says whether it also undoes drift.
+    pub fn take(&self, live: &serde_json::Value, corrects: bool) -> Take {
+        Take { succeeds_helm: self.is_of_release, ..Take::over(&self.manifest, live, corrects) }
     }
 
     /// Whether this manifest has yet to be applied.
@@ -75,6 +110,8 @@ impl Wanted {
 pub struct Desired {
     /// In the order in which they are applied.
     pub objects: Vec<Arc<Wanted>>,
+    /// They are no members.
+    pub hooks: Vec<Arc<Wanted>>,
     pub namespace_to_create: Option<String>,
     /// The answer of discovery that the objects were resolved by.
     pub catalog: Arc<Catalog>,
@@ -93,10 +130,12 @@ struct Definition {
 
 impl Desired {
     pub fn new(build: &Build, catalog: Arc<Catalog>, ledger: &Ledger) -> Result<Self, Failure> {
+        build.check_hooks()?;
         let definitions = definitions(build);
-        let waves = Waves::new(build.synced().map(|(manifest, _)| &**manifest));
+        let waves = Waves::new(build.synced().chain(build.hooks()).map(|(manifest, _)| &**manifest));
         let mut desired = Self { namespace_to_create: build.namespace_to_create.clone(), catalog, ..Self::default() };
-        for (manifest, source) in build.synced() {
+        for (manifest, source) in build.synced().chain(build.hooks()) {
+            let is_hook = manifest.markers.hook.is_some();
             let kind = look_up(&desired.catalog, manifest);
             let stated = &manifest.stated;
             let definition = definitions.get(&(stated.group.clone(), stated.kind.clone()));
@@ -113,7 +152,8 @@ impl Desired {
                 );
                 return Err(Failure::lasting(Reason::BuildFailed, message));
             }
-            if !desired.ids.insert(id.clone()) {
+            // A chart may have one object as a hook for several occasions, and as a member too.
+            if !is_hook && !desired.ids.insert(id.clone()) {
                 let first = desired.objects.iter().find(|first| first.id == id).map_or(source, |first| &first.source);
                 let message = format!("{id} is defined twice, in {first} and in {source}; remove or rename one");
                 return Err(Failure::lasting(Reason::BuildFailed, message));
@@ -123,7 +163,9 @@ impl Desired {
             }
             let serves =
                 |definition: &&Definition| definition.versions.iter().any(|version| *version == *manifest.version);
-            desired.objects.push(Arc::new(Wanted {
+            let list = if is_hook { &mut desired.hooks } else { &mut desired.objects };
+            list.push(Arc::new(Wanted {
+                is_of_release: build.release.is_some(),
                 defined_by: definition.filter(serves).map(|definition| definition.id.clone()),
                 order: Order::new(&id, waves.of(manifest)),
                 hash: ledger.hash(manifest.json()),
@@ -150,7 +192,15 @@ impl Desired {
 
     /// Whether the build has the object, even if it is not applied.
     pub fn builds(&self, id: &ObjectRef) -> bool {
-        self.contains(id) || self.set_aside.contains_key(id)
+        self.contains(id) || self.set_aside.contains_key(id) || self.is_hook(id)
+    }
+
+    pub fn is_hook(&self, id: &ObjectRef) -> bool {
+        self.hooks.iter().any(|hook| *hook.id == *id)
+    }
+
+    pub fn hook_steps(&self, occasion: Occasion) -> HookSteps {
+        HookSteps::new(self.hooks.iter().map(|hook| (&hook.id, &*hook.manifest)), occasion)
     }
 
     pub fn autoscales(&self, id: &ObjectRef) -> bool {

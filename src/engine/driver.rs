@@ -11,6 +11,7 @@ use super::desired::Desired;
 use super::drift::{Drift, Suspicion};
 use super::failure::Failure;
 use super::handover::Lookout;
+use super::hooks::{self, Hooks, Others};
 use super::jobs::{Chore, Spawner};
 use super::members::{Intake, Members, Observation};
 use super::objects::explain;
@@ -19,6 +20,7 @@ use super::parent::Parent;
 use super::prune::{Prune, Resolution};
 use super::record::{Listing, Record};
 use super::relabel::relabel;
+use super::releases::Adoption;
 use super::report::{HoldReport, MemberReport};
 use super::rollout::Rollout;
 use super::scope::Scope;
@@ -28,7 +30,7 @@ use super::view::View;
 use super::watches::Watches;
 use crate::api::{ObjectRef, Revision};
 use crate::cluster::{Home, Notices, Sighting};
-use crate::plan::{Fate, Id, Ledger};
+use crate::plan::{Fate, Id, Ledger, runs_to_an_end};
 
 /// The target that is in force.
 struct Goal {
@@ -49,6 +51,8 @@ pub struct Engine {
     /// What an earlier process last applied in full.
     applied_before: Option<Revision>,
     relabel: Chore<()>,
+    adoption: Adoption,
+    hooks: Hooks,
     rollout: Rollout,
     drift: Drift,
     prune: Prune,
@@ -71,6 +75,8 @@ impl Engine {
             goal: None,
             applied_before: applied,
             relabel: Chore::default(),
+            adoption: Adoption::default(),
+            hooks: Hooks::default(),
             rollout: Rollout::default(),
             drift: Drift::default(),
             prune: Prune::default(),
@@ -96,7 +102,10 @@ impl Engine {
     }
 
     /// Sets what to bring about. Writes for the earlier target that have not started are not made.
-    pub fn aim(&mut self, target: Target, spawner: &Spawner) {
+    pub fn aim(&mut self, mut target: Target, spawner: &Spawner) {
+        if target.purpose == Purpose::Teardown {
+            target.build = Arc::new(hooks::last_build(self.ledger.hooks()));
+        }
         match &mut self.goal {
             Some(goal) if Arc::ptr_eq(&goal.target.build, &target.build) && goal.target.purpose == target.purpose => {
                 if goal.target.revision != target.revision {
@@ -114,6 +123,7 @@ impl Engine {
         self.suspect_all();
         self.rollout.reconsider();
         self.prune.check_everything();
+        self.adoption.check();
         self.lookout.look_again();
     }
 
@@ -147,6 +157,8 @@ impl Engine {
         let occupied = self.occupied();
         notices.members = self.deferred.extract_if(|id, _| !occupied.contains(id)).collect();
         self.deferred.shrink_to(occupied.len());
+        self.adoption.notice(&notices);
+        self.hooks.notice(&notices);
         self.rollout.notice(&notices);
         self.prune.notice(&notices, &self.ledger);
         self.notice_members(notices);
@@ -181,6 +193,10 @@ impl Engine {
     fn enforce(&mut self, target: Target, desired: Desired, is_repeated: bool, spawner: &Spawner) {
         let released = self.goal.as_ref().map(|goal| &goal.target.revision);
         let previous = released.or(self.applied_before.as_ref()).map(Revision::id);
+        if !is_repeated {
+            self.hooks = Hooks::follow(&mut self.ledger, &desired, target.purpose);
+            self.adoption.restart(target.build.release.as_ref(), &desired, &self.ledger);
+        }
         if target.purpose != Purpose::Guard {
             self.ledger.want(desired.manifests(), previous);
             self.record.relist(Listing::Widen);
@@ -243,6 +259,7 @@ impl Engine {
     fn follow_kinds(&mut self, spawner: &Spawner) {
         let Some(goal) = &self.goal else { return };
         let wanted = goal.desired.objects.iter().chain(self.members.iter().map(|member| &member.wanted));
+        let wanted = wanted.chain(goal.desired.hooks.iter().filter(|hook| runs_to_an_end(&hook.id)));
         let mut kinds: HashSet<_> = wanted.filter_map(|wanted| wanted.resource()).cloned().collect();
         let mut contents = self.record.parent.contents();
         contents.add(self.ledger.leaving().map(|(id, _)| &**id));
@@ -282,24 +299,44 @@ impl Engine {
             members: &self.members,
             watches: &self.watches,
             occupied: self.occupied(),
+            barrier: self.hooks.barrier(),
             spawner,
         };
         if may_change {
+            self.adoption.advance(&view);
+        }
+        let may_change = may_change && self.adoption.is_done();
+        if may_change && self.hooks.is_decided() {
             self.rollout.advance(&view, &mut self.outcomes);
             view.occupied.extend(self.rollout.occupied().cloned());
             if self.rollout.needs_discovery() {
                 self.aim = Aim::at(goal.target.clone(), true, &self.scope, spawner);
             }
         }
+        let was_released = self.applied_before.is_some() || self.adoption.adopted().is_some();
+        let others = Others { rollout: &self.rollout, prune: &self.prune, was_released };
+        if may_change && self.hooks.advance(&view, &others, &mut self.outcomes) {
+            view.barrier = self.hooks.barrier();
+            self.rollout.reconsider();
+            self.prune.restart();
+            spawner.inbox.wake();
+        }
         self.lookout.advance(&view, self.rollout.is_working());
         self.drift.advance(&view, |id| self.rollout.awaits_deletion_of(id));
         view.occupied.extend(self.drift.occupied().cloned());
-        let awaits_health = self.scope.policy.waits || !self.rollout.is_done();
+        let awaits_health = self.scope.policy.waits || !self.rollout.is_done() || !self.hooks.is_done();
         self.health_wait.advance(awaits_health, &self.members, &self.scope, spawner);
-        if may_change && self.rollout.is_done() {
+        if may_change && self.rollout.is_done() && self.hooks.allows_prune() {
+            let had_judged = self.prune.has_judged_all();
             let resolutions = self.prune.advance(&view, self.drift.is_working(), &mut self.outcomes);
             self.resolve(resolutions);
+            // The hooks of a deletion wait for this.
+            if !self.hooks.is_done() && !had_judged && self.prune.has_judged_all() {
+                spawner.inbox.wake();
+            }
         }
+        self.ledger.set_hooks(self.hooks.log());
+        self.adoption.adopted().into_iter().for_each(|adopted| self.ledger.set_adopted(adopted));
     }
 
     /// Starts no request on a member. Returns true once those under way have ended and the ledger is saved, or cannot be.
@@ -368,13 +405,16 @@ impl Engine {
     pub fn has_changes(&self) -> bool {
         let is_undecided = |fate: &Fate| *fate == Fate::Undecided;
         self.goal.iter().flat_map(|goal| &goal.desired.objects).any(|wanted| wanted.is_pending(&self.ledger))
+            || !self.hooks.is_done()
             || self.ledger.leaving().any(|(_, row)| row.leaving.as_ref().is_some_and(|it| is_undecided(&it.fate)))
     }
 
     /// The revision of the target, once all of it is written.
     pub fn applied(&self) -> Option<&Revision> {
         let target = self.target().filter(|target| target.purpose == Purpose::Release);
-        target.filter(|_| self.may_change() && self.rollout.is_done()).map(|target| &target.revision)
+        target
+            .filter(|_| self.may_change() && self.rollout.is_done() && self.hooks.is_done())
+            .map(|target| &target.revision)
     }
 
     /// Why the target that was last aimed at can never be put in force. The earlier one stays.
@@ -388,14 +428,15 @@ impl Engine {
     }
 
     pub fn progress(&self) -> Progress {
-        if let Some(failure) = self.failure() {
+        if let Some(failure) = self.failure().or(self.adoption.failure()) {
             return Progress::Failed(failure.clone());
         }
         let progress = match self.rollout.progress(&self.scope, &self.members) {
             Progress::Done(_) if self.target().is_none() => Progress::Working("Applying".into()),
-            Progress::Done(_) => self.prune.progress(&self.scope),
+            Progress::Done(_) if self.hooks.allows_prune() => self.prune.progress(&self.scope),
             other => other,
         };
+        let progress = self.hooks.progress(progress, self.ledger.held().next().is_some());
         // A member that the account may no longer read is not known to be as git says.
         match (progress, explain(&self.scope.account, self.drift.forbidden().as_slice())) {
             (Progress::Done(_), Some(failure)) => Progress::Failed(failure),
@@ -406,7 +447,11 @@ impl Engine {
     /// Whether requests are under way or about to be, whose outcome will change what there is to report.
     pub fn is_working(&self) -> bool {
         let is_starting = !self.watches.have_started();
-        let is_changing = self.rollout.is_working() || (self.rollout.is_done() && self.prune.is_working());
+        let is_pruning = self.rollout.is_done() && self.hooks.allows_prune() && self.prune.is_working();
+        let is_changing = match self.adoption.is_done() {
+            true => self.rollout.is_working() || self.hooks.is_working() || is_pruning,
+            false => self.adoption.is_working(),
+        };
         is_starting
             || (self.may_change() && is_changing)
             || self.drift.is_working()
@@ -440,7 +485,7 @@ impl Engine {
         let desired = &self.goal.as_ref()?.desired;
         let report =
             MemberReport::new(&self.scope, desired, &self.members, &self.watches, &self.drift, &self.health_wait);
-        Some(report.with_left_behind(self.lookout.found()))
+        Some(report.with_left_behind(self.lookout.found(), self.adoption.left_behind()))
     }
 
     pub fn holds(&self) -> HoldReport {
@@ -457,11 +502,12 @@ impl Engine {
             self.aim.next_due(),
             self.record.next_due(),
             self.relabel.next_due(),
+            self.adoption.next_due(),
             self.rollout.next_due(),
             self.prune.next_due(),
             self.watches.next_poll(),
             self.health_wait.next_due(self.scope.policy.timeout),
         ];
-        times.into_iter().flatten().chain(self.drift.due_times())
+        times.into_iter().flatten().chain(self.drift.due_times()).chain(self.hooks.due_times())
     }
 }

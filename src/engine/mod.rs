@@ -1,9 +1,11 @@
 //! Applies, guards and prunes the objects of one owner in one cluster. It knows no resource of ours.
 //!
 //! An [`Engine`] never waits. Each call takes in what has happened and starts requests as [`Job`]s, whose end wakes
-//! its owner. It has three stages, each with a state of its own:
+//! its owner. Its stages each have a state of their own:
 //!
 //! - `rollout` writes what a build changes,
+//! - `hooks` runs hooks before, among and after those writes,
+//! - `releases` first takes a Helm release from Helm and Flux,
 //! - `drift` checks and corrects the members that someone else wrote,
 //! - `prune` deletes what left the build.
 //!
@@ -18,6 +20,7 @@ mod drift;
 mod driver;
 mod failure;
 pub mod handover;
+pub mod hooks;
 mod jobs;
 mod members;
 mod namespace;

@@ -21,6 +21,9 @@ pub enum Outcome {
     /// Something keeps undoing a correction. The text says how to end that.
     DriftFight(Id, String),
     Pruned(Vec<Id>),
+    HookSucceeded(Id),
+    /// With the cause.
+    HookFailed(Id, String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

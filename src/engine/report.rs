@@ -57,8 +57,9 @@ pub struct HoldReport {
 }
 
 impl MemberReport {
-    pub(super) fn with_left_behind(self, found: &[super::handover::LeftBehind]) -> Self {
-        Self { left_behind: Listing::new(found.iter().map(|left| left.id.clone()), LISTED), ..self }
+    pub(super) fn with_left_behind(self, found: &[super::handover::LeftBehind], by_helm: &[ObjectRef]) -> Self {
+        let ids: Vec<_> = found.iter().map(|left| &left.id).chain(by_helm).cloned().collect();
+        Self { left_behind: Listing::new(ids.into_iter(), LISTED), ..self }
     }
 
     pub(super) fn new(

@@ -10,7 +10,7 @@ use super::objects::Task;
 use super::scope::Scope;
 use super::target::Target;
 use super::watches::Watches;
-use crate::plan::{Id, Ledger};
+use crate::plan::{Barrier, Id, Ledger, Wave};
 
 pub(super) struct View<'a> {
     pub scope: &'a Arc<Scope>,
@@ -23,10 +23,17 @@ pub(super) struct View<'a> {
     pub watches: &'a Watches,
     /// The objects that some stage has a request under way for. No other stage touches them meanwhile.
     pub occupied: HashSet<Id>,
+    /// The members beyond it wait for a hook.
+    pub barrier: Option<Barrier>,
     pub spawner: &'a Spawner,
 }
 
 impl View<'_> {
+    /// Whether a hook must succeed before this wave is written.
+    pub fn bars(&self, wave: Wave) -> bool {
+        self.barrier.as_ref().is_some_and(|barrier| wave >= barrier.wave)
+    }
+
     pub fn task(&self, wanted: &Arc<Wanted>) -> Task {
         self.scope.task(wanted, self.desired, self.ledger, self.scope.cluster.autoscalers().may_target(&wanted.id))
     }

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufWriter};
+use std::sync::Arc;
 
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
-use super::{Apply, Health, Hold, Id, Manifest, Predecessor, Wave};
+use super::{Adopted, Apply, Health, Hold, HookLog, Id, Manifest, Predecessor, Wave};
 use crate::api::{ObjectRef, Revision};
 
 /// The version of the stored form. Every later release must read it.
@@ -108,6 +109,10 @@ struct Head {
     parts: usize,
     shard: Option<String>,
     held_at: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    hooks: Arc<HookLog>,
+    #[serde(skip_serializing_if = "is_default")]
+    adopted: Option<Arc<Adopted>>,
 }
 
 #[derive(Deserialize)]
@@ -165,12 +170,33 @@ impl Ledger {
 
     /// Whether deleting the sync must hand its members back to another tool.
     pub fn took_over(&self) -> bool {
-        self.rows.values().any(|row| !row.taken_from.is_empty())
+        self.head.adopted.is_some() || self.rows.values().any(|row| !row.taken_from.is_empty())
     }
 
     /// What the members were taken over from.
     pub fn predecessors(&self) -> BTreeSet<&Predecessor> {
         self.rows.values().flat_map(|row| &row.taken_from).collect()
+    }
+
+    pub fn hooks(&self) -> &HookLog {
+        &self.head.hooks
+    }
+
+    pub fn set_hooks(&mut self, log: &HookLog) {
+        if self.hooks() != log {
+            self.edit_head(|head| head.hooks = Arc::new(log.clone()));
+        }
+    }
+
+    /// The Helm release that the members were taken over from.
+    pub fn adopted(&self) -> Option<&Adopted> {
+        self.head.adopted.as_deref()
+    }
+
+    pub fn set_adopted(&mut self, adopted: &Adopted) {
+        if self.adopted() != Some(adopted) {
+            self.edit_head(|head| head.adopted = Some(Arc::new(adopted.clone())));
+        }
     }
 
     /// The shard whose label the members carry.

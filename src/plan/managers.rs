@@ -43,6 +43,9 @@ const PREDECESSORS: [&str; 8] = [
     keys::FIELD_MANAGER,
 ];
 
+/// They are predecessors only of a sync that renders the release. Another may want just a part of such an object.
+const HELM: [&str; 3] = ["helm", "helm.exe", "helm-controller"];
+
 /// Whether we applied the object, as opposed to its labels having been copied from one that we applied.
 pub fn has_our_entry(object: &Value) -> bool {
     object["metadata"]["managedFields"].as_array().into_iter().flatten().any(is_ours)
@@ -59,6 +62,8 @@ pub struct Take {
     pub additions: bool,
     /// What the tool that deployed the object before us set.
     pub inheritance: bool,
+    /// Helm counts as such a tool.
+    pub succeeds_helm: bool,
     /// What anyone set beside these fields of a validation error, such as `spec.ports[1].name`.
     pub around: Vec<String>,
 }
@@ -67,7 +72,11 @@ impl Take {
     /// What a write of `manifest` takes from `live`. `corrects` says whether the write also undoes drift.
     pub fn over(manifest: &Manifest, live: &Value, corrects: bool) -> Self {
         let hands_off = manifest.ignores_drift || ignores_drift(live) || manifest.markers.apply == Apply::Merge;
-        Self { additions: corrects && !hands_off, inheritance: !has_our_entry(live) && !hands_off, around: Vec::new() }
+        Self { additions: corrects && !hands_off, inheritance: !has_our_entry(live) && !hands_off, ..Self::default() }
+    }
+
+    fn succeeds(&self, manager: &str) -> bool {
+        PREDECESSORS.contains(&manager) || (self.succeeds_helm && HELM.contains(&manager))
     }
 }
 
@@ -201,7 +210,7 @@ impl<'a> Managers<'a> {
         if !entry.raw["subresource"].is_null() || !self.is_comparable(entry, path, body) {
             return false;
         }
-        let is_predecessor = PREDECESSORS.contains(&entry.manager);
+        let is_predecessor = take.succeeds(entry.manager);
         // The apply itself takes a stated field whose value differs.
         if path.get(body).is_some() {
             return take.inheritance && is_predecessor && !ignored.covers(path, self.live);
@@ -217,7 +226,7 @@ impl<'a> Managers<'a> {
             return yields && !ignored.covers(path, self.live);
         }
         let is_unwanted = |entry: &Entry| {
-            (take.additions && entry.is_by_hand()) || (take.inheritance && PREDECESSORS.contains(&entry.manager))
+            (take.additions && entry.is_by_hand()) || (take.inheritance && take.succeeds(entry.manager))
         };
         if take.around.iter().any(|field| is_around(path, field)) {
             return self
@@ -268,6 +277,9 @@ impl<'a> Managers<'a> {
             keys::FLUX_APPLY,
             keys::ARGO_SYNC_OPTIONS,
             keys::HELM_RESOURCE_POLICY,
+            // They lead to the records of a release that Flux keeps in another namespace.
+            keys::FLUX_HELM_NAME,
+            keys::FLUX_HELM_NAMESPACE,
         ];
         match path.names().as_slice() {
             ["status", ..] | ["metadata", "finalizers" | "ownerReferences", ..] => true,

@@ -39,6 +39,8 @@ pub struct Manifest {
     pub ignores_drift: bool,
     pub forbids_prune: bool,
     pub markers: Markers,
+    /// It is a hook whose stated name is only the start of a name, which is new at each run.
+    pub generates_name: bool,
     lines: FieldLines,
     json: Box<str>,
 }
@@ -46,6 +48,7 @@ pub struct Manifest {
 impl Manifest {
     /// The error names the object and the field at fault.
     pub fn new(mut object: Value, default_namespace: &str) -> Result<Self, String> {
+        let generates_name = name_by_prefix(&mut object);
         let api_version = object["apiVersion"].as_str().unwrap_or("");
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let metadata = &object["metadata"];
@@ -65,6 +68,7 @@ impl Manifest {
             ignores_drift: markers::ignores_drift(&object),
             forbids_prune: markers::forbids_prune(&object),
             markers: Markers::of(&object),
+            generates_name,
             lines: FieldLines::default(),
             json: object.to_string().into(),
         })
@@ -104,6 +108,18 @@ impl Manifest {
         }
         object
     }
+}
+
+/// Gives a hook that has a `generateName`, and no name of its own, that prefix as its name. Returns whether it is one.
+fn name_by_prefix(object: &mut Value) -> bool {
+    let metadata = &object["metadata"];
+    let Some(prefix) = metadata["generateName"].as_str().filter(|prefix| !prefix.is_empty()) else { return false };
+    let is_stand_in = |name: &str| name == prefix || name.contains(kustomize::UNNAMED_HOOK);
+    let generates = metadata["name"].as_str().is_none_or(is_stand_in) && Markers::of(object).hook.is_some();
+    if generates {
+        object["metadata"]["name"] = object["metadata"]["generateName"].clone();
+    }
+    generates
 }
 
 fn check(object: &Value, id: &ObjectRef) -> Result<(), String> {

@@ -1,5 +1,6 @@
 //! Decides what to apply, prune, hold or report. Nothing here does I/O.
 
+mod adoption;
 mod applyset;
 mod claim;
 mod dependencies;
@@ -11,6 +12,7 @@ mod handover;
 mod health;
 #[cfg(test)]
 mod histories;
+mod hooks;
 mod ignore;
 mod ledger;
 mod managers;
@@ -25,6 +27,7 @@ mod workload;
 
 use std::sync::Arc;
 
+pub use adoption::{Adopted, installs, is_suspension_in_git};
 pub use applyset::{Contents, Owner};
 pub use claim::{Claim, Labelled, claim, labelled};
 pub use dependencies::cycle;
@@ -32,8 +35,14 @@ pub use drift::{Difference, Masking, differences};
 pub use fields::{FieldPath, FieldSet};
 pub use fight::Fight;
 pub use gates::{Doubtful, deletion_blocker, may_prune_while_unhealthy, may_start_wave};
-pub use handover::{Predecessor, fence, hand_back, lacks_fence, predecessors, recorded_predecessors, without_fence};
+pub use handover::{
+    Heir, Predecessor, fence, hand_back, lacks_fence, predecessors, recorded_predecessors, without_fence,
+};
 pub use health::{Health, HealthChecks, health, unbound_claim};
+pub use hooks::{
+    Barrier, HookLog, HookObject, HookState, HookStep, HookSteps, Occasion, Past, Run, Slot, StoredHook, hook_health,
+    is_hook, runs_to_an_end,
+};
 pub use ignore::{IgnoreRules, Ignored};
 pub use ledger::{Fate, JobRun, Leaving, Ledger, Outcome, Row};
 pub use managers::{
@@ -41,7 +50,7 @@ pub use managers::{
 };
 pub use manifest::{ETCD_LIMIT, FieldLines, Manifest, stored_size};
 pub use markers::{Apply, DeletePolicy, Hook, Markers, Phase, forbids_prune, ignores_drift};
-pub use order::{Order, Stage, Wave, Waves};
+pub use order::{Order, Stage, Wave, Waves, start_of};
 pub use prune::{
     Hold, Inquiry, PruneContext, Verdict, counts_as_occupant, inquiry, is_approved, is_irreplaceable, judge, mentioned,
 };

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Manifest, mentioned};
+use super::{Manifest, Phase, mentioned};
 use crate::api::ObjectRef;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -44,6 +44,11 @@ impl Stage {
 #[serde(transparent)]
 pub struct Wave(pub i32);
 
+impl Wave {
+    /// After CRDs and Namespaces, and before the first hook.
+    pub const BEFORE_HOOKS: Self = Self(i32::MIN + 1);
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Order {
     pub wave: Wave,
@@ -67,10 +72,10 @@ impl Waves {
         let last = generated.clone().map(|manifest| manifest.wave).max();
         let names: HashSet<_> = generated.map(|manifest| manifest.stated.name.clone()).collect();
         let mut first_use = HashMap::new();
-        for manifest in manifests.filter(|manifest| Some(manifest.wave) < last) {
+        for manifest in manifests.filter(|manifest| Some(start_of(manifest)) < last) {
             for name in mentioned(&manifest.object(), &names) {
-                let wave = first_use.entry(name).or_insert(manifest.wave);
-                *wave = manifest.wave.min(*wave);
+                let wave = first_use.entry(name).or_insert(start_of(manifest));
+                *wave = start_of(manifest).min(*wave);
             }
         }
         Self(first_use)
@@ -80,4 +85,11 @@ impl Waves {
         let first_use = self.0.get(&manifest.stated.name).filter(|_| manifest.stated.is_generated());
         first_use.map_or(manifest.wave, |wave| manifest.wave.min(*wave))
     }
+}
+
+/// The first wave in which an object needs what it refers to.
+pub fn start_of(manifest: &Manifest) -> Wave {
+    let is_early = |phase: &Phase| matches!(phase, Phase::PreInstall | Phase::PreUpgrade);
+    let runs_first = manifest.markers.hook.as_ref().is_some_and(|hook| hook.phases.iter().any(is_early));
+    if runs_first { Wave::BEFORE_HOOKS } else { manifest.wave }
 }

@@ -5,7 +5,7 @@ use std::io::Read;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use flate2::read::GzDecoder;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::ObjectRef;
@@ -16,9 +16,11 @@ pub const OWNED_BY_HELM: &str = "helm";
 pub const RETIRED: &str = "kusync";
 /// A Secret holds one megabyte, which a real chart does not unpack to more than this.
 const MOST_BYTES: u64 = 24 << 20;
+/// A revision that has been pending for longer was left so by a Helm that died.
+const LONGEST_OPERATION: jiff::SignedDuration = jiff::SignedDuration::from_mins(15);
 
 /// Names a Helm release.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ReleaseId {
     pub name: String,
     /// The namespace of its objects. Flux may keep its records in another.
@@ -32,6 +34,8 @@ pub struct RecordLabels {
     pub revision: u32,
     pub status: RecordStatus,
     pub is_retired: bool,
+    /// Helm began it a short while ago, and has not ended it.
+    pub is_under_way: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,11 +96,14 @@ impl ReleaseId {
 }
 
 impl RecordLabels {
-    pub fn of(secret: &Value) -> Option<Self> {
+    pub fn of(secret: &Value, now: jiff::Timestamp) -> Option<Self> {
         let metadata = &secret["metadata"];
         let name = metadata["name"].as_str().filter(|name| name.starts_with("sh.helm.release.v1."))?;
         let labels = &metadata["labels"];
+        let created = metadata["creationTimestamp"].as_str().and_then(|text| text.parse::<jiff::Timestamp>().ok());
+        let is_recent = created.is_some_and(|at| now.duration_since(at) < LONGEST_OPERATION);
         Some(Self {
+            is_under_way: is_recent && labels["status"].as_str()?.starts_with("pending-"),
             secret: ObjectRef::new("", "Secret", metadata["namespace"].as_str()?, name),
             revision: labels["version"].as_str()?.parse().ok()?,
             status: match labels["status"].as_str()? {

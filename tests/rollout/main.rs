@@ -14,6 +14,7 @@ mod dependencies;
 mod faults;
 mod generated;
 mod health;
+mod hooks;
 mod immutable;
 mod jobs;
 mod manifests;

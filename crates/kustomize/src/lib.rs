@@ -46,6 +46,7 @@ pub use error::{Error, Location};
 pub use files::{Entry, EntryKind, Files};
 pub use host::{HelmPull, HelmTemplate, Host, HostError, Offline, Role};
 pub use output::{Object, Origin, Output};
+pub use plain::UNNAMED_HOOK;
 pub use quotes::Quoting;
 pub use remote::Remote;
 pub use select::{Matcher, Target};

@@ -1,12 +1,30 @@
 //! A directory without a kustomization: every manifest below it.
 
+use std::hash::BuildHasher;
 use std::path::Path;
 
 use foldhash::HashSet;
+use foldhash::fast::FixedState;
+use yaml::Node;
 
 use super::directory::Directory;
 use super::layer::{Build, Gathered, Layer};
 use super::{Entry, EntryKind, Error, KUSTOMIZATION_FILES, Result, Role, read};
+
+/// Part of the name that stands in for that of a hook with a `generateName`, since a build needs a name for each object.
+pub const UNNAMED_HOOK: &str = "unnamed-hook-";
+
+fn name_hook(document: &mut Node, file: &str) {
+    let place = FixedState::default().hash_one((file, document.line())) as u32;
+    let Some(metadata) = document.get_mut("metadata") else { return };
+    let marks =
+        |annotations: &Node| annotations.get("argocd.argoproj.io/hook").or(annotations.get("helm.sh/hook")).is_some();
+    let prefix = metadata.text_at("generateName");
+    if metadata.text_at("name").is_empty() && !prefix.is_empty() && metadata.get("annotations").is_some_and(marks) {
+        let name = Node::string(format!("{prefix}{UNNAMED_HOOK}{place:08x}"));
+        metadata.as_map_mut().into_iter().for_each(|fields| fields.set("name", name.clone()));
+    }
+}
 
 fn extension(name: &str) -> String {
     Path::new(name).extension().and_then(|text| text.to_str()).unwrap_or_default().to_ascii_lowercase()
@@ -77,6 +95,7 @@ impl Build<'_> {
         }
         let mut documents = read::documents(&file.bytes, &file.location, &mut self.budget)?;
         documents.retain(|document| document.get("apiVersion").or(document.get("kind")).is_some());
+        documents.iter_mut().for_each(|document| name_hook(document, name));
         self.add(layer, Some(name), read::from_documents(documents, &file.bytes, &file.location)?, gathered)
     }
 }

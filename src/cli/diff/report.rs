@@ -41,6 +41,7 @@ pub enum Action {
     Create,
     Change,
     Replace,
+    Run,
     Drift,
     Exempt,
     Prune,
@@ -108,6 +109,7 @@ impl Entry {
             Effect::Drift => (Action::Drift, Some("it is reported, not corrected")),
             Effect::Exempt => (Action::Exempt, Some("it is not corrected, but its next change in git overwrites it")),
             Effect::Unknown(why) => (Action::Unknown, Some(why.as_str())),
+            Effect::Run(when) => (Action::Run, Some(when.as_str())),
             Effect::Prune => (Action::Prune, None),
             Effect::Hold(why) => (Action::Hold, Some(why.as_str())),
             Effect::Keep(why) => (Action::Keep, Some(why.as_str())),
@@ -117,7 +119,7 @@ impl Entry {
             Some(old) => {
                 unified((&old.object, masked_alike(old, change).as_ref()), (&change.object, change.after.as_ref()))
             }
-            None if is_succeeded || matches!(action, Action::Hold | Action::Keep) => String::new(),
+            None if is_succeeded || matches!(action, Action::Hold | Action::Keep | Action::Run) => String::new(),
             None => unified((&change.object, change.before.as_ref()), (&change.object, change.after.as_ref())),
         };
         let succeeds = predecessor.map(|old| old.object.name.clone());

@@ -21,7 +21,7 @@ pub fn draw(report: &Report) -> Page {
     page.heading(&report.subject());
     for entry in &report.changes {
         let style = match entry.action {
-            Action::Create => GOOD,
+            Action::Create | Action::Run => GOOD,
             Action::Change | Action::Drift | Action::Exempt | Action::Unknown | Action::Hold => NOTICE,
             Action::Replace | Action::Prune | Action::Refuse => BAD,
             Action::Keep => FAINT,

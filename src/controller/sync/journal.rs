@@ -71,6 +71,8 @@ impl Journal {
                     format!("Deleted {}", summarise(deleted.iter().map(ToString::to_string), NAMED)),
                 );
             }
+            Outcome::HookSucceeded(id) => self.note(Reason::HookSucceeded, format!("The hook {id} succeeded")),
+            Outcome::HookFailed(id, cause) => self.warn(Reason::HookFailed, format!("The hook {id} failed: {cause}")),
             Outcome::Warned(id, warning) => self.api_warnings.push(format!("{id}: {warning}")),
             Outcome::DriftSeen => metrics.drift_seen.inc(),
             Outcome::DriftLeft(drift) => self.drift_left.push(describe_drift(&drift)),

@@ -269,7 +269,9 @@ fn hand_back(step: &Step) -> impl Future<Output = Result<(), Failure>> + use<> {
     let scope = crate::controller::scope::scope_of(&step.runtime.services, step.sync, Policy::default());
     let (stored, parent) = (load_ledger(step), step.parent.clone());
     async move {
-        crate::engine::handover::hand_back(&scope, &stored.await?.ledger).await?;
+        let ledger = stored.await?.ledger;
+        crate::engine::releases::hand_back(&scope, &ledger).await?;
+        crate::engine::handover::hand_back(&scope, &ledger).await?;
         parent.set_finalizer(false).await
     }
 }

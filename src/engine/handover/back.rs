@@ -2,7 +2,7 @@
 
 use futures::StreamExt;
 
-use crate::api::{ObjectRef, Tool, keys};
+use crate::api::{ObjectRef, keys};
 use crate::cluster::{self, Api, Effect, Lookup, Resource};
 use crate::engine::failure::Failure;
 use crate::engine::jobs::concurrently;
@@ -44,7 +44,7 @@ pub async fn give_back(
     resource: &Resource,
     id: &ObjectRef,
     owner: &Owner,
-    heir: Tool,
+    heir: impl Into<plan::Heir> + Copy,
 ) -> Result<(), cluster::Error> {
     let mut attempt = 1;
     loop {

@@ -6,7 +6,7 @@ use super::overwrite::ready_to_overwrite;
 use super::{Mode, Problem, Task, Writer};
 use crate::api::keys;
 use crate::cluster::{self, Effect};
-use crate::plan::{self, Difference, FieldPath, Managers, Stale, Take};
+use crate::plan::{self, Difference, FieldPath, Managers, Stale};
 
 pub enum Finding {
     Clean(Value),
@@ -99,7 +99,7 @@ impl Writer {
         if task.wanted.manifest.markers.apply == plan::Apply::IfNotPresent {
             return Vec::new();
         }
-        let take = Take::over(&task.wanted.manifest, live, corrects);
+        let take = task.wanted.take(live, corrects);
         let mut added = Managers::of(live).removals(&self.body(task, live), &task.ignored, &take);
         let (Ok(resource), false) = (task.resource(), added.is_empty()) else { return added };
         let mut rest = live.clone();

@@ -10,7 +10,7 @@ use super::{Mode, Problem, Task, Writer, Written};
 use crate::api::ObjectRef;
 use crate::cluster::{self, Api, Resource};
 use crate::engine::desired::{Desired, Wanted};
-use crate::plan::{ETCD_LIMIT, Stage, Wave, stored_size};
+use crate::plan::{ETCD_LIMIT, Stage, Wave, start_of, stored_size};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -31,10 +31,12 @@ pub struct Preflight {
 impl Preflight {
     pub fn new(desired: &Desired, pending: &[Arc<Wanted>]) -> Self {
         let waved = pending.iter().filter(|wanted| wanted.order.stage != Stage::Foundation);
+        // A hook that runs first may bring what the members need.
+        let first_hook = desired.hooks.iter().map(|hook| start_of(&hook.manifest)).min();
         Self {
             providers: pending.iter().filter(|wanted| wanted.order.stage != Stage::Workloads).cloned().collect(),
             new_namespace: desired.namespace_to_create.clone(),
-            first_wave: waved.map(|wanted| wanted.order.wave).min(),
+            first_wave: waved.map(|wanted| wanted.order.wave).chain(first_hook).min(),
             has_webhook: desired.objects.iter().any(|wanted| wanted.order.stage == Stage::Admission),
             grants_rights: OnceCell::new(),
         }

@@ -190,7 +190,7 @@ impl Writer {
             let after = self.replace(task, &before, mode).await?;
             return Ok(Written::new(Some(before), Some(after), true));
         }
-        let take = Take::over(&task.wanted.manifest, &before, task.corrects);
+        let take = task.wanted.take(&before, task.corrects);
         let mut live = before.clone();
         let is_new_manifest = task.row.manifest != task.wanted.hash;
         let stale = if is_new_manifest { self.stale_defaults(task, &live, &take).await } else { Stale::default() };

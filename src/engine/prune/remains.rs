@@ -95,6 +95,11 @@ impl Remains {
         freed.chain(written).cloned().collect()
     }
 
+    /// Whether nothing is on its way out but what waits for this hook.
+    pub fn awaits_only(&self, hook: &Id) -> bool {
+        self.terminating.is_empty() && self.behind.values().all(|blocker| blocker == hook)
+    }
+
     /// Whether something is still ours to delete or to hand over, once others have done their part.
     pub fn awaits_others(&self, retained: &Retained) -> bool {
         !retained.referrers.is_empty() || !self.moving.is_empty() || !self.behind.is_empty()

@@ -45,7 +45,7 @@ impl Removal {
                 return false;
             }
             if is_next_stage {
-                self.enter(next.order);
+                self.enter(next.order, view);
             }
             let Some(leftover) = self.queue.pop_front() else { break };
             if leftover.is(&Verdict::Delete) || leftover.is(&Verdict::Release) {
@@ -58,10 +58,11 @@ impl Removal {
     }
 
     /// Keeps back the deletions of a stage that must wait for what came of the stages before.
-    fn enter(&mut self, stage: Order) {
+    fn enter(&mut self, stage: Order, view: &View) {
         self.stage = Some(stage);
         let lingering = self.done.iter().filter(|it| it.lingers()).map(|it| (it.order.wave, it.id.clone()));
-        let blocker = plan::deletion_blocker(stage.wave, stage.stage, lingering);
+        let hook = view.barrier.as_ref().filter(|barrier| stage.wave < barrier.wave).map(|it| it.hook.clone());
+        let blocker = hook.or(plan::deletion_blocker(stage.wave, stage.stage, lingering));
         let of_stage = self.queue.iter_mut().take_while(|leftover| leftover.order == stage);
         for leftover in of_stage.filter(|leftover| leftover.is(&Verdict::Delete)) {
             let kept_back = match &blocker {

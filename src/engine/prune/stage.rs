@@ -221,7 +221,10 @@ impl Prune {
         view: &View,
     ) -> impl Future<Output = Surveyed> + use<> {
         let uid = |id: &Id| view.ledger.get(id)?.uid.as_deref().map(str::to_owned);
-        let retained: HashSet<_> = self.retained.referrers.keys().filter_map(uid).collect();
+        let mut retained: HashSet<_> = self.retained.referrers.keys().filter_map(uid).collect();
+        // What the hooks have left is no reason to hold their Namespace.
+        let of_hooks = view.ledger.hooks().objects.values().filter(|object| !object.is_kept);
+        retained.extend(of_hooks.map(|object| object.uid.clone()));
         let (scope, ledger, moves) = (view.scope.clone(), view.ledger.clone(), view.target.moves.clone());
         async move {
             let _timer = scope.time(Timed::Prune);
@@ -280,6 +283,16 @@ impl Prune {
     /// The owners that are to take an object over.
     pub fn awaited(&self) -> impl Iterator<Item = &ObjectRef> {
         self.remains.iter().flat_map(|remains| &remains.awaited)
+    }
+
+    /// Whether a prune has ended and has decided about every object.
+    pub fn has_judged_all(&self) -> bool {
+        let is_complete = self.remains.as_ref().is_some_and(|it| it.failed.is_empty() && !it.undecided);
+        is_complete && matches!(self.phase, Phase::Resting) && !self.is_working()
+    }
+
+    pub fn has_deleted_all_before(&self, hook: &Id) -> bool {
+        self.remains.as_ref().is_some_and(|remains| remains.awaits_only(hook))
     }
 
     pub fn awaits_others(&self) -> bool {

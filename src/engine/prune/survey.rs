@@ -33,7 +33,7 @@ pub struct Survey {
 
 /// What the ledger says has left git, and what only its label and managed fields say is the owner's.
 pub fn candidates(ledger: &Ledger, labelled: impl Iterator<Item = Id>) -> Vec<Id> {
-    let strays = labelled.filter(|id| ledger.get(id).is_none());
+    let strays = labelled.filter(|id| ledger.get(id).is_none() && !ledger.hooks().has_created(id));
     ledger.leaving().map(|(id, _)| id.clone()).chain(strays).collect()
 }
 

@@ -48,7 +48,7 @@ pub(super) async fn list_records(
     let (secrets, selector) = (Resource::of::<Secret>(), release.selector());
     let mut stores: BTreeMap<String, Vec<_>> = BTreeMap::new();
     let mut keep = |secret: Value| {
-        let labels = RecordLabels::of(&secret)?;
+        let labels = RecordLabels::of(&secret, jiff::Timestamp::now())?;
         stores.entry(labels.secret.namespace.clone()).or_default().push(labels);
         None::<()>
     };

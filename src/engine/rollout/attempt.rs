@@ -114,6 +114,7 @@ impl Attempt {
         };
         let unwritten = self.problems.iter().map(|(wanted, _)| wanted.order.stage);
         self.problems.iter().all(goes_on)
+            && !view.bars(next.wave)
             && (self.stage.is_some_and(|stage| stage.wave == next.wave)
                 || plan::may_start_wave(next.wave, unwritten, view.members.doubtful(view.ledger)))
     }

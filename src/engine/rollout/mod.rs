@@ -25,7 +25,7 @@ use super::view::View;
 use crate::api::{ObjectRef, Reason};
 use crate::backoff::{Backoff, Schedule};
 use crate::cluster::Notices;
-use crate::plan::{self, Id};
+use crate::plan::{self, Id, Stage, Wave};
 
 /// Each object that failed adds this to the longest pause, which bounds the rate of requests that fail again.
 const PAUSE_PER_PROBLEM: Duration = Duration::from_millis(100);
@@ -220,7 +220,9 @@ impl Rollout {
 
     fn pass_gate(&mut self, pending: Vec<Arc<Wanted>>, view: &View) -> Phase {
         let may_start = |next: &Arc<Wanted>| {
-            plan::may_start_wave(next.order.wave, std::iter::empty(), view.members.doubtful(view.ledger))
+            // The dry runs come before the hooks, so that no migration runs for a commit that would be refused.
+            (!view.bars(next.order.wave) || matches!(self.dry_runs, DryRuns::Needed { .. }))
+                && plan::may_start_wave(next.order.wave, std::iter::empty(), view.members.doubtful(view.ledger))
         };
         if !pending.first().is_some_and(may_start) {
             self.problems.clear();
@@ -254,7 +256,7 @@ impl Rollout {
         match &self.dry_runs {
             DryRuns::Deferred => attempt.begin(Mode::CreateOnly, pending.into_iter()),
             // A single write succeeds or fails as a whole.
-            DryRuns::Needed { passed } if pending.len() > 1 => {
+            DryRuns::Needed { passed } if pending.len() > 1 || view.barrier.is_some() => {
                 attempt.begin(Mode::DryRun, pending.into_iter().filter(|wanted| !passed.contains(&wanted.id)));
             }
             DryRuns::Needed { .. } | DryRuns::Passed => {
@@ -305,6 +307,25 @@ impl Rollout {
     /// Whether nothing is pending.
     pub fn is_done(&self) -> bool {
         matches!(self.phase, Phase::Done)
+    }
+
+    /// Whether the dry runs have passed and every wave below this one is written. A Namespace or CRD that another
+    /// owner has exists all the same.
+    pub fn has_written_below(&self, wave: Wave, view: &View) -> bool {
+        let is_shared = |(wanted, problem): &(Arc<Wanted>, Problem)| {
+            wanted.order.stage == Stage::Foundation && problem.is_isolated(wanted)
+        };
+        let is_unwritten = |wanted: &Arc<Wanted>| {
+            wanted.is_pending(view.ledger) && !self.problems.iter().any(|(other, _)| other.id == wanted.id)
+        };
+        let is_checked = self.is_done() || !matches!(self.dry_runs, DryRuns::Needed { .. });
+        let mut below = view.desired.objects.iter().take_while(|wanted| wanted.order.wave < wave);
+        is_checked && !self.is_working() && self.problems.iter().all(is_shared) && !below.any(is_unwritten)
+    }
+
+    /// Whether the build has been refused in a way that no retry cures.
+    pub fn has_failed(&self, view: &View) -> bool {
+        explain(&view.scope.account, &self.problems).is_some_and(|failure| !failure.transient)
     }
 
     /// Whether requests are under way, or about to be.

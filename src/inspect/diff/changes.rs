@@ -58,7 +58,7 @@ impl DryRun {
         (found.into_iter().filter_map(|(change, _)| change).collect(), has_estimates)
     }
 
-    fn task(&self, wanted: &Arc<Wanted>) -> Task {
+    pub(super) fn task(&self, wanted: &Arc<Wanted>) -> Task {
         self.scope.task(
             wanted,
             &self.desired,
@@ -133,7 +133,13 @@ impl DryRun {
         Ok(Some(Outlook { before, after, replaced: false, is_estimate }))
     }
 
-    fn change(&self, id: &ObjectRef, effect: Effect, mut before: Option<Value>, mut after: Option<Value>) -> Change {
+    pub(super) fn change(
+        &self,
+        id: &ObjectRef,
+        effect: Effect,
+        mut before: Option<Value>,
+        mut after: Option<Value>,
+    ) -> Change {
         self.masking.mask(id, &mut before, &mut after);
         Change { object: id.clone(), effect, before, after, taken_from: Vec::new() }
     }

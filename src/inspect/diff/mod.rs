@@ -4,6 +4,7 @@ mod changes;
 mod estimate;
 mod masking;
 mod members;
+mod releases;
 mod source;
 
 use std::path::PathBuf;
@@ -43,7 +44,7 @@ pub struct Preview {
     /// Absent for a working directory.
     pub revision: Option<Revision>,
     pub warnings: Vec<String>,
-    /// Sorted by object.
+    /// Sorted by object, and then the hooks in their order.
     pub changes: Vec<Change>,
     pub unchanged: usize,
 }
@@ -68,6 +69,8 @@ pub enum Effect {
     Drift,
     /// It differs from git, and is marked as not to be corrected. The next change in git overwrites it.
     Exempt,
+    /// It is a hook that would run, at this time.
+    Run(String),
     Prune,
     /// It awaits approval, for this reason.
     Hold(String),
@@ -101,11 +104,13 @@ pub async fn preview(request: PreviewRequest) -> Result<Preview, Failure> {
         (stored, members::list_members(&services, &sync, &catalog.unwrap_or_default()).await)
     });
     let (inputs, build) = built?;
+    let has_ledger = stored.is_some();
     let mut ledger = match stored {
         Some(stored) => stored.ledger,
         None => members.presumed_ledger(Stored::empty(sync.shard())?.ledger),
     };
     let desired = Desired::new(&build, build.catalog(discovery, false).await?, &ledger)?;
+    crate::engine::hooks::follow(&mut ledger, &desired);
     ledger.want(desired.manifests(), sync.applied_revision().map(Revision::id));
     let dry_run = DryRun {
         scope: Arc::new(scope_of(&services, &sync, policy)),
@@ -124,10 +129,15 @@ pub async fn preview(request: PreviewRequest) -> Result<Preview, Failure> {
                 .into(),
         );
     }
+    let (unbuilt, remark, is_adopted) = dry_run.adoption(build.release.as_ref()).await;
+    changes.extend(unbuilt);
+    warnings.extend(remark);
+    let hooks = dry_run.hooks(has_ledger, is_adopted || sync.applied_revision().is_some()).await?;
     let revision = inputs.as_ref().map(BuildInputs::revision);
     changes.extend(dry_run.prunes(&Pruner { services, sync, inputs, build }).await?);
     changes.extend(dry_run.left_behind(&changes).await);
     changes.sort_by(|one, other| one.object.cmp(&other.object));
+    changes.extend(hooks);
     Ok(Preview { revision, warnings, changes, unchanged })
 }
 

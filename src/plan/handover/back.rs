@@ -9,9 +9,26 @@ use crate::plan::{FieldSet, Labelled, Owner, labelled};
 
 const OUR_MANAGERS: [&str; 2] = [keys::FIELD_MANAGER, keys::FENCE_MANAGER];
 
+/// The entry of the managed fields that ours become.
+#[derive(Clone, Copy)]
+pub struct Heir {
+    pub manager: &'static str,
+    pub operation: &'static str,
+}
+
+impl From<Tool> for Heir {
+    fn from(tool: Tool) -> Self {
+        match tool {
+            // Flux makes the entry of this name its own.
+            Tool::Flux => Self { manager: "before-first-apply", operation: "Update" },
+            Tool::ArgoCd => Self { manager: "argocd-controller", operation: "Apply" },
+        }
+    }
+}
+
 /// The JSON patch that lifts the fence and leaves no label or managed fields of ours, or `None` if the object is not
 /// ours to give. What we applied goes to the tool that the fence names, and to `heir` where there is no fence.
-pub fn hand_back(live: &Value, owner: &Owner, heir: Tool) -> Option<Value> {
+pub fn hand_back(live: &Value, owner: &Owner, heir: impl Into<Heir>) -> Option<Value> {
     let recorded = recorded_predecessors(live);
     match labelled(live, owner) {
         Labelled::Us => {}
@@ -28,19 +45,14 @@ pub fn hand_back(live: &Value, owner: &Owner, heir: Tool) -> Option<Value> {
     let removals = marks.filter(|(field, key)| !metadata[field][key].is_null()).map(
         |(field, key)| json!({"op": "remove", "path": PointerBuf::from_tokens(["metadata", field, key]).as_str()}),
     );
-    let entries = bequeath(live, recorded.first().map_or(heir, |predecessor| predecessor.tool));
+    let entries = bequeath(live, recorded.first().map_or(heir.into(), |predecessor| predecessor.tool.into()));
     let replacements = [("managedFields", entries.into()), ("resourceVersion", metadata["resourceVersion"].clone())]
         .map(|(field, value): (_, Value)| json!({"op": "add", "path": format!("/metadata/{field}"), "value": value}));
     Some(removals.chain(replacements).collect())
 }
 
 /// The managed fields, with ours under a name whose fields the tool removes once they leave git.
-fn bequeath(live: &Value, heir: Tool) -> Vec<Value> {
-    let (manager, operation) = match heir {
-        // Flux makes the entry of this name its own.
-        Tool::Flux => ("before-first-apply", "Update"),
-        Tool::ArgoCd => ("argocd-controller", "Apply"),
-    };
+fn bequeath(live: &Value, Heir { manager, operation }: Heir) -> Vec<Value> {
     let is_ours = |entry: &Value| OUR_MANAGERS.iter().any(|ours| entry["manager"] == *ours);
     let is_heirs = |entry: &Value| entry["manager"] == manager && entry["operation"] == operation;
     let entries = live["metadata"]["managedFields"].as_array().into_iter().flatten().cloned();

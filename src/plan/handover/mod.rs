@@ -8,7 +8,7 @@ mod back;
 mod fence;
 mod predecessor;
 
-pub use back::hand_back;
+pub use back::{Heir, hand_back};
 pub(super) use fence::is_fence;
 pub use fence::{fence, lacks_fence, without_fence};
 pub use predecessor::{Predecessor, predecessors, recorded_predecessors};
