@@ -3,7 +3,7 @@ ARG RUNTIME=scratch
 
 FROM ${BUILDER} AS build
 WORKDIR /src
-COPY Cargo.toml Cargo.lock ./
+COPY Cargo.toml Cargo.lock build.rs ./
 COPY crates crates
 COPY src src
 # The caches keep the compiled dependencies. They may come from another checkout, so file times cannot be trusted.
