@@ -18,7 +18,7 @@ mod version;
 
 pub use capabilities::{Capabilities, KubeVersion};
 pub use chart::{Chart, Dependency, Folder, Import, MAX_CHART_BYTES, Maintainer, Metadata, unpack};
-pub use engine::{Job, release_name, render};
+pub use engine::{Job, release_name, render, render_before_exit};
 pub use error::{Error, HostError, Result};
 pub use host::{Host, Lookup, Offline, Reads};
 pub use manifest::{DeletePolicy, Hook, HookEvent, Manifest, documents};

@@ -36,7 +36,9 @@ pub struct Selection {
 impl Rendered {
     /// What `helm template` prints.
     pub fn to_yaml(&self, selection: Selection) -> String {
-        let mut output = String::new();
+        let sizes =
+            self.installed(selection).chain(self.hooks(selection)).map(|(path, text)| path.len() + text.len() + 20);
+        let mut output = String::with_capacity(sizes.sum());
         self.installed(selection).for_each(|(path, text)| print(&mut output, path, text));
         output.truncate(output.trim_end().len());
         output.push('\n');

@@ -17,6 +17,12 @@ pub trait Host {
     fn make_up(&self, request: &Request) -> Result<Made> {
         Err(Error::new(format!("{} is not available here, because its result changes every time", request.function)))
     }
+
+    /// Whether `derivePassword`, which is slow and makes nothing up, may give a worthless result at once, as
+    /// [`Request::stand_in`] does.
+    fn accepts_stand_in(&self) -> bool {
+        false
+    }
 }
 
 /// A function's name and Go parameters.
@@ -61,6 +67,12 @@ impl Request<'_> {
     /// A new result. It depends on nothing but the call, `seed` and `now`, so the seed must be secret and new.
     pub fn generate(&self, seed: [u8; 32], now: Timestamp) -> Result<Made> {
         (self.generator)(seed, now)
+    }
+
+    /// For a call that is slow to answer, such as `genCA` or `bcrypt`: a worthless result that is there at once, and
+    /// counts as many steps. A trial run with these shows whether the templates would stay within their limits.
+    pub fn stand_in(&self) -> Option<Result<Made>> {
+        crate::functions::stand_in(self.function, self.args)
     }
 }
 

@@ -22,6 +22,6 @@ pub use error::{Error, ErrorKind, Place, Result};
 pub use exec::{MissingKey, Run};
 pub use functions::function_signatures;
 pub use host::{Host, Made, Param, Request, Signature};
-pub use limits::Limits;
+pub use limits::{Limits, spend};
 pub use templates::Templates;
 pub use value::{Element, List, Map, Object, Str, Type, Value};

@@ -53,6 +53,7 @@ impl Meter {
     }
 }
 
+/// Counts work against the run that is executing on this thread, as a method of a host's type may need to.
 #[inline]
 pub fn spend(steps: usize) -> Result<()> {
     let meter = METER.get();

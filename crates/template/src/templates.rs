@@ -21,7 +21,12 @@ impl Templates {
     /// Adds the text as the template `name`, and each that it defines. A later definition replaces an earlier one,
     /// unless it is blank.
     pub fn parse(&mut self, name: &str, text: &[u8]) -> Result<()> {
-        let parsed = syntax::parse(name, text.into(), self.functions)?;
+        self.parse_shared(name, text.into())
+    }
+
+    /// Likewise, without a copy of the text.
+    pub fn parse_shared(&mut self, name: &str, text: Str) -> Result<()> {
+        let parsed = syntax::parse(name, text, self.functions)?;
         for (name, template) in parsed.defined.into_iter().chain([(name.into(), parsed.main)]) {
             if !(self.named.contains_key(&name) && template.is_blank()) {
                 self.named.insert(name, template);

@@ -1,7 +1,8 @@
 //! The files of a packaged chart: a gzipped tar archive with one folder at its top.
 
 use std::cell::Cell;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
+use std::sync::Arc;
 
 use flate2::bufread::GzDecoder;
 use tar::EntryType;
@@ -13,6 +14,8 @@ use crate::{Error, Result};
 /// For the headers of one entry, which the tar reader holds in memory whatever size they claim.
 const MAX_HEADER_BYTES: u64 = 16 << 10;
 const MAX_PADDING_BYTES: u64 = 1 << 20;
+/// Inflating is much slower in pieces as small as a header.
+const PIECE_BYTES: usize = 64 << 10;
 
 pub fn unpack(archive: &[u8], room: &mut Room) -> Result<Vec<File>> {
     if !archive.starts_with(&[0x1F, 0x8B]) {
@@ -20,7 +23,8 @@ pub fn unpack(archive: &[u8], room: &mut Room) -> Result<Vec<File>> {
     }
     let damaged = |error: io::Error| Error::Chart(format!("the archive is damaged: {error}"));
     let allowed = Cell::new(MAX_HEADER_BYTES);
-    let mut reader = tar::Archive::new(Metered { inner: GzDecoder::new(archive), allowed: &allowed });
+    let inner = BufReader::with_capacity(PIECE_BYTES, GzDecoder::new(archive));
+    let mut reader = tar::Archive::new(Metered { inner, allowed: &allowed });
     let mut files = Vec::new();
     for entry in reader.entries().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
@@ -32,9 +36,9 @@ pub fn unpack(archive: &[u8], room: &mut Room) -> Result<Vec<File>> {
             continue;
         }
         let name = inner_name(&path)?;
-        let mut data = vec![0; entry.size() as usize];
-        entry.read_exact(&mut data).map_err(damaged)?;
-        files.push(File::new(name, &data));
+        let mut data: Arc<[u8]> = std::iter::repeat_n(0, entry.size() as usize).collect();
+        entry.read_exact(Arc::make_mut(&mut data)).map_err(damaged)?;
+        files.push(File::new(name, data));
     }
     // The checksum comes last, after some padding.
     allowed.set(MAX_PADDING_BYTES);
@@ -133,6 +137,31 @@ mod tests {
         let packed = gzip(&tar(&[ABOUT, ("a/large", &vec![0; 3 << 20])]));
         let files = super::unpack(&gzip(&tar(&[ABOUT, ("a/charts/a.tgz", &packed)])), &mut room).unwrap();
         assert!(Chart::assemble(files, &mut room, 0).unwrap_err().to_string().contains("100 MiB"));
+    }
+
+    /// Headers get a right checksum again, or few changes would reach the reader.
+    #[test]
+    fn an_archive_with_random_changes_gives_a_chart_or_an_error() {
+        let packed = gzip(&tar(&[ABOUT]));
+        let entries = [ABOUT, ("long", b"a/templates/b"), ("a/b", b"b: 1"), ("a/charts/a.tgz", &packed)];
+        let (whole, mut rng, mut loaded) = (tar(&entries), fastrand::Rng::with_seed(1), 0);
+        for _ in 0..5000 {
+            let mut bytes = whole.clone();
+            for _ in 0..rng.u8(1..4) {
+                let block = &mut bytes[rng.usize(..whole.len() / 512) * 512..][..512];
+                let (at, any) = ([rng.usize(..32), rng.usize(124..157), rng.usize(..512)], rng.u8(..));
+                block[at[rng.usize(..3)]] = rng.choice(*b"./\\017xLS\0").filter(|_| rng.bool()).unwrap_or(any);
+                if block[257..].starts_with(b"ustar") {
+                    let mut header = tar::Header::from_byte_slice(block).clone();
+                    header.set_cksum();
+                    block.copy_from_slice(header.as_bytes());
+                }
+            }
+            let Ok(chart) = Chart::from_archive(&gzip(&bytes)) else { continue };
+            assert!(chart.own_files().all(|file| file.name.split('/').all(|part| !matches!(part, "" | "." | ".."))));
+            loaded += 1;
+        }
+        assert!((1..5000).contains(&loaded));
     }
 
     #[test]

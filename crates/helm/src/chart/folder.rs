@@ -62,7 +62,7 @@ impl Walk<'_> {
             } else {
                 let data = self.folder.read(&path, MAX_FILE_BYTES).map_err(|error| unreadable(&path, &error))?;
                 self.room.take(&path, data.len() as u64)?;
-                self.files.push(File::new(path, &data));
+                self.files.push(File::new(path, data));
             }
         }
         Ok(())

@@ -37,8 +37,9 @@ pub(crate) struct File {
 }
 
 impl File {
-    fn new(name: String, data: &[u8]) -> Self {
-        Self { name, data: data.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(data).into() }
+    fn new(name: String, data: impl Into<Arc<[u8]>>) -> Self {
+        let data = data.into();
+        Self { name, data: data.strip_prefix("\u{FEFF}".as_bytes()).map(Arc::from).unwrap_or(data) }
     }
 }
 
@@ -61,6 +62,12 @@ impl Chart {
         }
         let mut room = Room::default();
         Self::assemble(folder::gather(folder, &mut room)?, &mut room, 0)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn of(files: &[(&str, &str)]) -> Self {
+        let files = files.iter().map(|&(name, text)| File::new(name.into(), text.as_bytes()));
+        Self::assemble(files.collect(), &mut Room::default(), 0).unwrap()
     }
 
     /// The dependencies that `Chart.yaml` lists and `charts/` lacks. A chart with any cannot be rendered.

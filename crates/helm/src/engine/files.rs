@@ -12,7 +12,7 @@ use crate::{Chart, base_name};
 
 static FILES: Type = Type { name: "engine.files", element: Element::Bytes, methods: Some(call) };
 
-/// A match takes a pattern's length for each file, and is not counted among a template's steps.
+/// A match takes a pattern's length for each file.
 const MAX_PATTERN_BYTES: usize = 1024;
 
 /// The files of each chart, which its aliases share.
@@ -21,7 +21,7 @@ pub struct Contents(HashMap<*const Chart, Value>);
 
 impl Contents {
     pub fn of(&mut self, chart: &Chart) -> Value {
-        let entries = chart.files.iter().map(|file| (file.name.as_str(), Value::Bytes(Str::from(&*file.data))));
+        let entries = chart.files.iter().map(|file| (file.name.as_str(), Value::Bytes(file.data.clone().into())));
         self.0.entry(chart).or_insert_with(|| entries.collect::<Map>().with_type(&FILES).into()).clone()
     }
 }
@@ -54,6 +54,7 @@ fn glob(files: &Map, pattern: &Str) -> Result<Value> {
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(Error::new(format!("a pattern has more than {MAX_PATTERN_BYTES} bytes")));
     }
+    template::spend((4 + files.len()) * (1 + pattern.len() / 8))?;
     let glob = Glob::files(&pattern.to_text());
     let fits = |name: &Str| glob.as_ref().is_none_or(|glob| glob.matches(&name.to_text()));
     Ok(files.entries().into_iter().filter(|(name, _)| fits(name)).collect::<Map>().with_type(&FILES).into())

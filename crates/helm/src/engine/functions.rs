@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use template::{ErrorKind, Made, Map, Param, Request, Run, Signature, Value, convert};
 
+use super::trial::Trial;
 use crate::{Error, Host, HostError, Lookup, Reads};
 
 /// Each is a request to a cluster.
@@ -27,13 +28,20 @@ pub struct Functions<'a> {
     host: &'a dyn Host,
     found: RefCell<BTreeMap<Lookup, Value>>,
     made_up: Cell<bool>,
+    pub trial: Trial,
     /// What the host failed with, which a template's error cannot carry.
     failure: Cell<Option<HostError>>,
 }
 
 impl<'a> Functions<'a> {
     pub fn new(host: &'a dyn Host) -> Self {
-        Self { host, found: RefCell::default(), made_up: Cell::new(false), failure: Cell::new(None) }
+        Self {
+            host,
+            found: RefCell::default(),
+            made_up: Cell::new(false),
+            trial: Trial::default(),
+            failure: Cell::new(None),
+        }
     }
 
     pub fn into_reads(self) -> Reads {
@@ -55,6 +63,9 @@ impl<'a> Functions<'a> {
     fn lookup(&self, lookup: Lookup) -> template::Result<Value> {
         let mut found = self.found.borrow_mut();
         if !found.contains_key(&lookup) {
+            if self.trial.is_running() {
+                return Ok(Map::new().into());
+            }
             if found.len() >= MAX_LOOKUPS {
                 return Err(template::Error::of(
                     ErrorKind::Limit,
@@ -100,7 +111,14 @@ impl template::Host for Functions<'_> {
         }
     }
 
+    fn accepts_stand_in(&self) -> bool {
+        self.trial.count_call(true).is_some()
+    }
+
     fn make_up(&self, request: &Request) -> template::Result<Made> {
+        if let Some(made) = self.trial.answer(request) {
+            return made;
+        }
         self.made_up.set(true);
         self.host.make_up(request).map_err(|cause| match cause.downcast() {
             Ok(own) => *own,

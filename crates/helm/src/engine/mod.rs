@@ -3,10 +3,11 @@
 mod files;
 mod functions;
 mod objects;
+mod trial;
 
 use std::collections::BTreeMap;
 
-use template::{Limits, Map, MissingKey, Run, Templates, Value};
+use template::{Limits, Map, MissingKey, Run, Str, Templates, Value};
 
 use self::functions::{Functions, SIGNATURES, without_no_value};
 use self::objects::{Cluster, VALUES};
@@ -32,6 +33,21 @@ pub struct Job<'a> {
 }
 
 pub fn render(job: &Job, host: &dyn Host) -> Result<Rendered> {
+    render_and(job, host, Afterwards::Free)
+}
+
+/// Likewise for a process that is about to exit: it leaks its working memory, which takes time to free.
+pub fn render_before_exit(job: &Job, host: &dyn Host) -> Result<Rendered> {
+    render_and(job, host, Afterwards::Leak)
+}
+
+/// What becomes of the values, schemas and parsed templates.
+enum Afterwards {
+    Free,
+    Leak,
+}
+
+fn render_and(job: &Job, host: &dyn Host, afterwards: Afterwards) -> Result<Rendered> {
     check(job)?;
     let given = job.values.to_map();
     let coalescer = Coalescer::new(job.limits.memory);
@@ -46,19 +62,25 @@ pub fn render(job: &Job, host: &dyn Host) -> Result<Rendered> {
     let mut plan = Plan::new(job, capabilities.clone());
     plan.add(&root, &root.name, values)?;
     let functions = Functions::new(host);
-    let mut outputs = plan.execute(&functions, job.limits)?;
+    let templates = plan.parse(&functions)?;
+    let outputs = functions.trial.guard(|| plan.execute(&templates, &functions, job.limits));
+    let mut outputs = outputs.map_err(|error| functions.explain(&error))?;
 
     let notes = outputs.remove(&format!("{}/templates/NOTES.txt", root.name)).unwrap_or_default();
     outputs.retain(|path, _| !path.ends_with("NOTES.txt"));
     let manifest::Sorted { manifests, hooks, mut warnings } = manifest::sort(outputs)?;
     warnings.extend(job.chart.metadata.deprecated.then(|| format!("the chart {} is deprecated", root.name)));
     let reads = Reads {
-        schemas: validator.fetched.into_keys().collect(),
+        schemas: validator.fetched.keys().cloned().collect(),
         capabilities: !job.chart.metadata.kube_version.is_empty()
             || capabilities.as_object().is_some_and(Cluster::was_read),
         ..functions.into_reads()
     };
-    Ok(Rendered { manifests, hooks, crds: plan.crds, notes: String::from_utf8_lossy(&notes).into(), warnings, reads })
+    let crds = std::mem::take(&mut plan.crds);
+    if let Afterwards::Leak = afterwards {
+        std::mem::forget((given, root, validator, plan, templates));
+    }
+    Ok(Rendered { manifests, hooks, crds, notes: String::from_utf8_lossy(&notes).into(), warnings, reads })
 }
 
 /// What `helm template` calls a release, given a name, a `--name-template` or neither.
@@ -95,25 +117,25 @@ fn check(job: &Job) -> Result<()> {
 }
 
 /// The templates of all charts, each with what it sees as `.`.
-struct Plan<'a> {
+struct Plan {
     release: Value,
     capabilities: Value,
     /// By the depth of the path, and the path.
-    templates: BTreeMap<(usize, String), Planned<'a>>,
+    templates: BTreeMap<(usize, String), Planned>,
     crds: Vec<CrdFile>,
     files: files::Contents,
     bytes: usize,
     count: usize,
 }
 
-struct Planned<'a> {
-    text: &'a [u8],
+struct Planned {
+    text: Str,
     /// One map for all templates of a chart, so what one sets in it shows in the next.
     dot: Map,
     base_path: Value,
 }
 
-impl<'a> Plan<'a> {
+impl Plan {
     fn new(job: &Job, capabilities: Value) -> Self {
         Self {
             release: objects::release(job.release),
@@ -127,7 +149,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Gives the chart's `.`.
-    fn add(&mut self, instance: &Instance<'a>, path: &str, values: Map) -> Result<Map> {
+    fn add(&mut self, instance: &Instance, path: &str, values: Map) -> Result<Map> {
         let chart = instance.chart;
         let crds = chart.files.iter().filter(|file| is_crd(&file.name));
         self.count += chart.files.len() + chart.templates.len();
@@ -136,9 +158,9 @@ impl<'a> Plan<'a> {
             let limits = format!("{} MiB of templates and CRDs, or {MAX_FILES} files", MAX_TEMPLATE_BYTES >> 20);
             return Err(Error::Chart(format!("with its subcharts, the chart has more than {limits}")));
         }
-        memory::reserve(chart.files.iter().map(|file| 2 * file.data.len()).sum())?;
+        memory::reserve(crds.clone().map(|file| file.data.len()).sum())?;
         let full_path = |file: &File| format!("{path}/{}", file.name);
-        let text = |file: &File| String::from_utf8_lossy(&file.data).into();
+        let text = |file: &File| Str::from(file.data.clone()).to_text().into_owned();
         self.crds.extend(crds.map(|file| CrdFile { path: full_path(file), text: text(file) }));
 
         let subcharts = Map::new();
@@ -157,27 +179,38 @@ impl<'a> Plan<'a> {
         let base_path = Value::from(format!("{path}/templates"));
         for file in chart.templates.iter().filter(|file| !chart.metadata.is_library() || is_partial(&file.name)) {
             let path = full_path(file);
-            let planned = Planned { text: &file.data, dot: dot.clone(), base_path: base_path.clone() };
+            let planned = Planned { text: file.data.clone().into(), dot: dot.clone(), base_path: base_path.clone() };
             self.templates.insert((path.matches('/').count(), path), planned);
         }
         Ok(dot)
     }
 
     /// The deepest come first, so that a parent's definitions replace those of its subcharts.
-    fn execute(&self, functions: &Functions, limits: Limits) -> Result<BTreeMap<String, Vec<u8>>> {
-        let in_order = || self.templates.iter().rev().map(|((_, path), planned)| (path, planned));
+    fn in_order(&self) -> impl Iterator<Item = (&String, &Planned)> {
+        self.templates.iter().rev().map(|((_, path), planned)| (path, planned))
+    }
+
+    fn parse(&self, functions: &Functions) -> Result<Templates> {
         let mut templates = Templates::new(SIGNATURES);
-        for (path, planned) in in_order() {
+        for (path, planned) in self.in_order() {
             memory::reserve(8 * planned.text.len())?;
-            templates.parse(path, planned.text).map_err(|error| functions.explain(&error))?;
+            templates.parse_shared(path, planned.text.clone()).map_err(|error| functions.explain(&error))?;
         }
-        let mut run = Run::new(&templates, functions, limits, MissingKey::Zero);
+        Ok(templates)
+    }
+
+    fn execute(
+        &self,
+        templates: &Templates,
+        functions: &Functions,
+        limits: Limits,
+    ) -> template::Result<BTreeMap<String, Vec<u8>>> {
+        let mut run = Run::new(templates, functions, limits, MissingKey::Zero);
         let mut outputs = BTreeMap::new();
-        for (path, Planned { dot, base_path, .. }) in in_order().filter(|(path, _)| !is_partial(path)) {
+        for (path, Planned { dot, base_path, .. }) in self.in_order().filter(|(path, _)| !is_partial(path)) {
             let about = Map::from_iter([("BasePath", base_path.clone()), ("Name", path.as_str().into())]);
             dot.insert("Template", about.with_type(&VALUES));
-            let output = run.render(path, &dot.clone().with_type(&VALUES).into());
-            let output = output.map_err(|error| functions.explain(&error))?;
+            let output = run.render(path, &dot.clone().with_type(&VALUES).into())?;
             outputs.insert(path.clone(), without_no_value(&output).unwrap_or(output));
         }
         Ok(outputs)

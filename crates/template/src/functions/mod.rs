@@ -22,6 +22,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
+pub use self::crypto::stand_in;
 pub use self::regex::Regexes;
 use crate::syntax::tree::{Source, Span};
 use crate::{Error, Map, Param, Result, Run, Signature, Value};

@@ -166,7 +166,9 @@ impl Map {
     }
 
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<Value> {
-        self.borrow().get(key.as_ref()).cloned()
+        let (entries, key) = (self.borrow(), key.as_ref());
+        // Short strings compare faster than slices do.
+        Str::short(key).map_or_else(|| entries.get(key), |key| entries.get(&key)).cloned()
     }
 
     pub fn contains_key(&self, key: impl AsRef<[u8]>) -> bool {

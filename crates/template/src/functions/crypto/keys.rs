@@ -13,6 +13,15 @@ use crate::{Error, Result, limits};
 
 /// Keys are read from values, and signing with a huge one would take minutes.
 const MAX_KEY_BYTES: usize = 5000;
+/// What making a key on an elliptic curve counts as.
+pub const CURVE_STEPS: usize = SLOW_STEPS / 50;
+/// What reading a key, and signing with it, counts as.
+pub const READ_STEPS: usize = SLOW_STEPS / 5;
+
+/// What making an RSA key counts as.
+pub fn rsa_steps(bits: usize) -> usize {
+    SLOW_STEPS * (bits / 2048).pow(3)
+}
 
 enum Private {
     Rsa(rsa::PrivateKey),
@@ -33,7 +42,7 @@ fn failed<E>(_: E) -> Error {
 
 /// A new key of the type that `genPrivateKey` was given.
 pub fn generate(kind: &str, random: &mut StdRng) -> Result<String> {
-    limits::spend(SLOW_STEPS / 50)?;
+    limits::spend(CURVE_STEPS)?;
     let key = match kind {
         "" | "rsa" => Key::rsa(4096, random),
         "ecdsa" => Key::new(Private::P256(p256::SecretKey::generate_from_rng(random))),
@@ -60,12 +69,12 @@ impl Key {
     }
 
     pub fn rsa(bits: usize, random: &mut StdRng) -> Result<Self> {
-        limits::spend(SLOW_STEPS * (bits / 2048).pow(3))?;
+        limits::spend(rsa_steps(bits))?;
         Self::new(Private::Rsa(rsa::PrivateKey::new(random, bits).map_err(failed)?))
     }
 
     pub fn from_pem(text: &[u8]) -> Result<Self> {
-        limits::spend(SLOW_STEPS / 5)?;
+        limits::spend(READ_STEPS)?;
         let read = |der: &[u8]| {
             let rsa = rsa::PrivateKey::from_pkcs1_der(der).ok().or_else(|| rsa::PrivateKey::from_pkcs8_der(der).ok());
             rsa.map(Private::Rsa)

@@ -3,7 +3,7 @@
 use hmac::{Hmac, KeyInit, Mac};
 
 use crate::functions::{Args, ok};
-use crate::{Error, Result, Value, limits};
+use crate::{Error, Result, Run, Value, limits};
 
 const SCOPE: &[u8] = b"com.lyndir.masterpassword";
 const SCRYPT_BYTES: usize = 32 << 20;
@@ -38,11 +38,14 @@ fn class(letter: u8) -> &'static [u8] {
 }
 
 /// The arguments are the counter, the type, the master password, the user and the site.
-pub fn derive(args: Args) -> Result<Value> {
+pub fn derive(run: &mut Run, args: Args) -> Result<Value> {
     let Some(patterns) = patterns(&args.utf8(1)) else {
         return ok([b"cannot find password template ", args.text(1)].concat());
     };
     limits::spend(2 * super::SLOW_STEPS)?;
+    if run.host.accepts_stand_in() {
+        return ok(super::STAND_IN);
+    }
     limits::reserve(SCRYPT_BYTES)?;
     let seed = seed(args).ok_or_else(|| Error::new("the password cannot be derived"))?;
     let patterns: Vec<&str> = patterns.split(' ').collect();

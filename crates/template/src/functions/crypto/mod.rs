@@ -16,7 +16,7 @@ use super::encoding::{BASE64, decode_base64};
 use super::random::make_up_text;
 use super::{Args, Function, ok, pure, stateful};
 use crate::Param::{String as Text, Uint32};
-use crate::{Error, Result, Run, Value, limits};
+use crate::{Error, Made, Result, Run, Value, limits};
 
 pub const TABLE: &[Function] = &[
     pure("sha1sum", &[Text], digest::<sha1::Sha1>),
@@ -28,7 +28,7 @@ pub const TABLE: &[Function] = &[
         user if user.contains(':') => ok(format!("invalid username: {user}")),
         user => make_up_text(run, a, |random| Ok(format!("{user}:{}", bcrypt(a.text(1), random)?))),
     }),
-    pure("derivePassword", &[Uint32, Text, Text, Text, Text], master_password::derive),
+    stateful("derivePassword", &[Uint32, Text, Text, Text, Text], master_password::derive),
     stateful("genPrivateKey", &[Text], |run, a| make_up_text(run, a, |random| keys::generate(&a.utf8(0), random))),
     stateful("encryptAES", &[Text, Text], encrypt),
     pure("decryptAES", &[Text, Text], decrypt),
@@ -36,7 +36,23 @@ pub const TABLE: &[Function] = &[
 
 /// What hashing a password or making a key counts as. That is less than it takes, so that a chart can make some dozens.
 const SLOW_STEPS: usize = 100_000;
+const STAND_IN: &str = "stand-in";
 const BLOCK: usize = 16;
+
+/// See [`Request::stand_in`](crate::Request::stand_in).
+pub fn stand_in(function: &str, args: &[Value]) -> Option<Result<Made>> {
+    let text = || STAND_IN.to_owned();
+    let certificate = || Made::Certificate { cert: text(), key: text(), expires: jiff::Timestamp::UNIX_EPOCH };
+    let (steps, made) = match function {
+        "bcrypt" | "htpasswd" => (SLOW_STEPS, Made::Text(text())),
+        "genPrivateKey" if matches!(args.first()?.as_str()?, "" | "rsa") => (keys::rsa_steps(4096), Made::Text(text())),
+        "genPrivateKey" => (keys::CURVE_STEPS, Made::Text(text())),
+        "genCA" | "genSelfSignedCert" | "genSignedCert" => (keys::rsa_steps(2048), certificate()),
+        "genCAWithKey" | "genSelfSignedCertWithKey" | "genSignedCertWithKey" => (keys::READ_STEPS, certificate()),
+        _ => return None,
+    };
+    Some(limits::spend(steps).map(|()| made))
+}
 
 fn digest<D: Digest>(args: Args) -> Result<Value> {
     limits::spend(5 + args.text(0).len() / 16)?;
