@@ -132,8 +132,10 @@ enum Local {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let matches = Cli::command().bin_name(program()).get_matches();
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let cli = template::parse_alone().unwrap_or_else(|| {
+        let matches = Cli::command().bin_name(program()).get_matches();
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    });
     let failure = if matches!(cli.command, Command::Remote(Remote::Diff(_))) { diff::ERROR } else { 1 };
     match run(cli) {
         Ok(code) => code,

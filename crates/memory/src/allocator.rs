@@ -63,3 +63,29 @@ pub fn trim() {
         libc::malloc_trim(0);
     }
 }
+
+/// Tunes the heap for a process that does one job on its main thread and exits. There, page faults cost more than
+/// the job: so freed memory is kept for reuse, and the heap takes huge pages.
+pub fn expect_short_life() {
+    // SAFETY: `mallopt` takes plain numbers, `sbrk(0)` only reads, and the advice changes no memory's contents.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        const STRETCH: i32 = 64 << 20;
+        const HUGE_PAGE: usize = 2 << 20;
+        /// More than a new heap has free.
+        const PROBE: usize = 256 << 10;
+        libc::mallopt(libc::M_MMAP_THRESHOLD, STRETCH / 8);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * STRETCH);
+        libc::mallopt(libc::M_TOP_PAD, STRETCH);
+        // This makes the heap grow by a stretch, which takes no memory until it is touched, and shows where it is free.
+        let probe = std::hint::black_box(Vec::<u8>::with_capacity(PROBE));
+        let free = probe.as_ptr().addr();
+        drop(probe);
+        // A huge page cannot take the place of a small one, and malloc has written just behind the probe.
+        let start = (free + PROBE + 1).next_multiple_of(HUGE_PAGE);
+        let end = libc::sbrk(0);
+        libc::madvise(end.with_addr(start), end.addr().saturating_sub(start), libc::MADV_HUGEPAGE);
+        // Skips what lies before the first huge page.
+        std::mem::forget(std::hint::black_box(Vec::<u8>::with_capacity(start - free)));
+    }
+}

@@ -11,6 +11,7 @@ mod meter;
 
 use std::time::Duration;
 
+pub use allocator::expect_short_life;
 use budget::Budget;
 pub use budget::{Lease, Shortage};
 pub use json::json_weight;

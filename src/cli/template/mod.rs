@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::{env, fs};
 
+use clap::{Args as _, FromArgMatches};
 use helm::{Capabilities, HostError, Job, Limits, Lookup, Made, Release, Rendered, Request, Selection};
 use tokio::runtime::Runtime;
 
 use self::live::Live;
-use super::{Context, Error, Flags, Result, term};
+use super::{Aimed, Cli, Command, Context, Error, Flags, Remote, Result, term};
 use crate::render::BuildHost;
 
 #[derive(clap::Args)]
@@ -112,6 +113,16 @@ enum DryRun {
     Server,
 }
 
+/// Reads `kusync template …` without setting up the flags of all other commands, which takes as long as a small chart.
+/// Anything else, help and mistakes included, is left to the whole parser.
+pub(super) fn parse_alone() -> Option<Cli> {
+    env::args_os().nth(1).filter(|word| word == "template")?;
+    memory::expect_short_life();
+    let parser = Aimed::<Args>::augment_args(clap::Command::new("template"));
+    let aimed = Aimed::from_arg_matches(&parser.try_get_matches_from(env::args_os().skip(1)).ok()?).ok()?;
+    Some(Cli { command: Command::Remote(Remote::Template(aimed)), flags: Flags::default() })
+}
+
 pub fn run(args: Args, flags: &Flags) -> Result {
     let mut host = Host { local: BuildHost::local(), cluster: None };
     let name = args.chart.is_some().then_some(&*args.first);
@@ -134,7 +145,7 @@ pub fn run(args: Args, flags: &Flags) -> Result {
         skip_schema_validation: args.switches.skip_schema_validation,
         limits: Limits::default(),
     };
-    let rendered = helm::render(&job, &host)?;
+    let rendered = helm::render_before_exit(&job, &host)?;
     rendered.warnings.iter().for_each(term::warn);
     print(&rendered, &args, &release)
 }
