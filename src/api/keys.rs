@@ -98,6 +98,10 @@ pub const APPLYSET_NAMESPACES: &str = "applyset.kubernetes.io/additional-namespa
 pub const FETCH_AT: &str = "kusync.dev/fetch-at";
 /// Label on a ledger Secret: the uid of its sync.
 pub const LEDGER: &str = "kusync.dev/ledger";
+/// Label on the Secret with a release's notes: the uid of its sync.
+pub const NOTES: &str = "kusync.dev/release-notes";
+/// Annotation on both: the namespace and name of their sync.
+pub const STORED_FOR: &str = "kusync.dev/sync";
 
 /// The Deployment controller moves this annotation with every rollout.
 pub const DEPLOYMENT_REVISION: &str = "deployment.kubernetes.io/revision";

@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Decryption, Helm, Image, KustomizationSyncStatus, Labels, ObjectRef, Patch, RemoteCluster, Replicas, Source,
-    Substitute, Target, Tool, VariableKind, keys,
+    Decryption, Helm, Image, KustomizationSyncStatus, Labels, ObjectRef, Patch, RemoteCluster, Replicas, SecretRef,
+    Source, Substitute, Target, Tool, VariableKind, keys,
 };
 
 /// What to sync, and how.
@@ -149,16 +149,25 @@ pub struct KustomizationSyncSpec {
 }
 
 impl KustomizationSyncSpec {
-    /// Whether objects other than Secrets can hold secret values, by decryption or substitution, or from a chart.
+    /// Whether objects other than Secrets can hold secret values, by decryption or substitution, or as a chart's values.
     pub fn has_secret_inputs(&self) -> bool {
         let mut sources = self.substitute.iter().flat_map(|substitute| &substitute.from);
-        self.decryption.is_some() || self.helm.is_some() || sources.any(|source| source.kind == VariableKind::Secret)
+        let mut values = self.helm.iter().flat_map(|helm| &helm.values_from);
+        self.decryption.is_some()
+            || sources.any(|source| source.kind == VariableKind::Secret)
+            || values.any(|source| source.kind == VariableKind::Secret)
     }
 
     /// The URL of `source`, or without one that of the chart's repository.
     pub fn url(&self) -> &str {
         let repo = self.helm.as_ref().and_then(|helm| helm.repo.as_deref());
         repo.filter(|_| self.source.is_absent()).unwrap_or(&self.source.url)
+    }
+
+    /// The Secret with the credentials for [`Self::url`].
+    pub fn secret_ref(&self) -> Option<&SecretRef> {
+        let helm = self.helm.as_ref().filter(|_| self.source.is_absent());
+        helm.map_or(&self.source.secret_ref, |helm| &helm.secret_ref).as_ref()
     }
 
     /// The namespace that the spec gives to objects that state none.

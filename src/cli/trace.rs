@@ -72,7 +72,7 @@ pub async fn run(args: Args, flags: Flags) -> Result {
 
     let status = sync.status.clone().unwrap_or_default();
     let revision = status.last_applied_revision.or(status.last_attempted_revision);
-    let (url, path) = (sync.spec.source.url.clone(), sync.spec.path.clone());
+    let (url, path) = (sync.spec.url().to_owned(), sync.spec.path.clone());
     let mut trace = Trace { object, owners, sync: id, url, path, revision, file: None, patches: Vec::new() };
     // What the cluster knows is shown at once, since the rest takes a fetch.
     if args.output.is_none() {
@@ -200,7 +200,7 @@ async fn origin(
         let object: Value = serde_json::from_str(&rendered.json).unwrap_or_default();
         let group =
             object["apiVersion"].as_str().and_then(|version| version.split_once('/')).map_or("", |(group, _)| group);
-        let namespace = object["metadata"]["namespace"].as_str().or(sync.metadata.namespace.as_deref());
+        let namespace = object["metadata"]["namespace"].as_str().or(Some(sync.release_namespace()));
         (group, &object["kind"], &object["metadata"]["name"])
             == (&member.group, &member.kind.as_str().into(), &member.name.as_str().into())
             && (member.namespace.is_empty() || namespace == Some(&member.namespace))

@@ -1,6 +1,7 @@
 //! The API server: discovery, requests and watches. Nothing here knows what a sync is.
 
 mod autoscalers;
+mod charts;
 mod client;
 mod connection;
 mod discovery;
@@ -23,6 +24,7 @@ mod watch;
 
 use crate::backoff::Backoff;
 pub use autoscalers::Autoscalers;
+pub use charts::ChartView;
 pub use client::{Api, Detail, Effect};
 pub use connection::{Connection, Observer};
 pub use discovery::{Catalog, Discovery, Lookup, Resource};

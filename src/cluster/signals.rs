@@ -61,7 +61,8 @@ impl Signals {
         Self { api: api.clone(), watches: SharedTasks::default() }
     }
 
-    /// Changes after this returns are signalled, so read the object afterwards.
+    /// Changes after this returns are signalled, so read the object afterwards. An `id` without a namespace and a name
+    /// stands for every object of the kind.
     pub fn listen(&self, resource: &Resource, id: ObjectRef, trigger: Trigger, inbox: &Arc<Inbox>) -> Interest {
         let shared = self.watches.share(resource, || self.start(resource.clone()));
         let listener = Arc::new(Listener { trigger, inbox: inbox.clone(), known: Mutex::new(Known::Nothing) });
@@ -82,6 +83,7 @@ impl Signals {
 impl Kind {
     fn take_in(&mut self, resource: &Resource, news: News) {
         let version = |object: &Value| digest(&object["metadata"]["resourceVersion"]);
+        let any = || ObjectRef::new(&resource.group, &resource.kind, "", "");
         match news {
             News::Sight => {
                 for listener in self.listeners.values().flatten() {
@@ -96,9 +98,13 @@ impl Kind {
             }
             News::Objects(Event::InitDone) => self.end_list(),
             News::Objects(Event::Apply(object)) => {
-                self.change(&object_ref(resource, &object), Known::Version(version(&object)))
+                self.change(&object_ref(resource, &object), Known::Version(version(&object)));
+                self.change(&any(), Known::Version(version(&object)));
             }
-            News::Objects(Event::Delete(object)) => self.change(&object_ref(resource, &object), Known::Absent),
+            News::Objects(Event::Delete(object)) => {
+                self.change(&object_ref(resource, &object), Known::Absent);
+                self.change(&any(), Known::Version(version(&object)));
+            }
         }
     }
 

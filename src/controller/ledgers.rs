@@ -1,4 +1,4 @@
-//! Deletes the ledgers of syncs that no longer exist.
+//! Deletes the ledgers and release notes of syncs that no longer exist.
 
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
@@ -10,12 +10,17 @@ use crate::engine::ledger_owner;
 
 /// Looks at the ledger of the sync with this uid, or at all.
 pub async fn sweep(services: &Services, uid: Option<&str>) -> Result<(), cluster::Error> {
+    sweep_labelled(services, keys::LEDGER, uid).await?;
+    sweep_labelled(services, keys::NOTES, uid).await
+}
+
+async fn sweep_labelled(services: &Services, label: &str, uid: Option<&str>) -> Result<(), cluster::Error> {
     let (secrets, syncs) = (Resource::of::<Secret>(), Resource::of::<KustomizationSync>());
     let api = &services.home.api;
-    let selector = uid.map_or(keys::LEDGER.into(), |uid| format!("{}={uid}", keys::LEDGER));
+    let selector = uid.map_or(label.into(), |uid| format!("{label}={uid}"));
     let mut orphans = Vec::new();
     let visit = |secret: Value| {
-        let (namespace, name, uid) = ledger_owner(&secret)?;
+        let (namespace, name, uid) = ledger_owner(&secret, label)?;
         let sync = ObjectRef::sync(namespace, name);
         if services.syncs.stored(&sync).is_none_or(|known| known.uid() != uid) {
             orphans.push((cluster::object_ref(&secrets, &secret), sync, uid.to_owned()));

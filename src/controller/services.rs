@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
-use super::source::{Builder, Claims};
+use super::source::{Builder, Claims, Stakes, Surroundings};
 use super::syncs::Syncs;
 use crate::api::{KustomizationSync, ObjectRef};
 use crate::cluster::{Api, Cluster, Home};
@@ -41,6 +41,14 @@ impl Services {
             None => Ok(Destination { cluster: self.cluster.clone(), api: self.member_api(sync) }),
             Some(_) => Err(Failure::lasting(crate::api::Reason::InvalidSpec, "spec.cluster is not supported")),
         }
+    }
+
+    /// What a build of the sync needs if it is a chart.
+    pub fn surroundings(self: &Arc<Self>, sync: &Arc<KustomizationSync>, stakes: Stakes) -> Surroundings {
+        let has_applied = self.syncs.get(&sync.id()).is_some_and(|latest| latest.applied_revision().is_some());
+        let (services, sync) = (self.clone(), sync.clone());
+        let destination = Box::pin(async move { services.destination(&sync).await.map(|it| (it.cluster, it.api)) });
+        Surroundings { home: Some(self.home.clone()), destination, has_applied, stakes }
     }
 
     /// Reads what a sync's spec refers to, as its account.

@@ -11,8 +11,6 @@ use crate::cluster::{self, Effect, Home, Resource};
 use crate::plan::Ledger;
 
 const DATA_KEY: &str = "ledger.json.gz";
-/// The namespace and name of the ledger's owner.
-const OWNER_ANNOTATION: &str = "kusync.dev/sync";
 
 /// The resourceVersion at which each part was last read or written.
 pub(super) type Versions = Vec<Option<String>>;
@@ -63,11 +61,11 @@ impl Stored {
     }
 }
 
-/// The namespace, name and uid of the owner whose ledger a Secret holds.
-pub fn ledger_owner(secret: &Value) -> Option<(&str, &str, &str)> {
+/// The namespace, name and uid of the owner of a Secret with this label.
+pub fn ledger_owner<'a>(secret: &'a Value, label: &str) -> Option<(&'a str, &'a str, &'a str)> {
     let metadata = &secret["metadata"];
-    let (namespace, name) = metadata["annotations"][OWNER_ANNOTATION].as_str()?.split_once('/')?;
-    Some((namespace, name, metadata["labels"][keys::LEDGER].as_str()?))
+    let (namespace, name) = metadata["annotations"][keys::STORED_FOR].as_str()?.split_once('/')?;
+    Some((namespace, name, metadata["labels"][label].as_str()?))
 }
 
 /// Writes one part, on condition that nobody else has since `versions` were noted.
@@ -86,7 +84,7 @@ pub(super) async fn save_part(
                 "name": id.name,
                 "resourceVersion": versions[*part],
                 "labels": {keys::LEDGER: uid},
-                "annotations": {OWNER_ANNOTATION: format!("{}/{}", owner.namespace, owner.name)},
+                "annotations": {keys::STORED_FOR: format!("{}/{}", owner.namespace, owner.name)},
             },
             "type": keys::LEDGER,
             "data": {DATA_KEY: BASE64_STANDARD.encode(data)},

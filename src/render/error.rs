@@ -12,6 +12,8 @@ pub enum ErrorKind {
     Substitution,
     /// A remote base, a remote file or a chart could not be fetched.
     Fetch,
+    /// A chart lacks the signature that the spec asks for.
+    Verification,
 }
 
 /// A failed render. Its message holds no secret value.
@@ -27,6 +29,16 @@ pub struct Error {
 impl Error {
     pub(super) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), transient: false, read_set: ReadSet::default() }
+    }
+
+    /// The cluster did not give what a chart needs.
+    pub fn of_cluster(message: String, transient: bool) -> Self {
+        Self { transient, ..Self::new(ErrorKind::Build, message) }
+    }
+
+    /// Puts what is at fault in front.
+    pub(super) fn about(self, subject: impl std::fmt::Display) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
     }
 
     /// Takes the place of the outcome of a render that ran out of memory.
@@ -57,7 +69,9 @@ impl Error {
 
 impl From<crate::source::Error> for Error {
     fn from(error: crate::source::Error) -> Self {
-        Self { transient: error.is_transient(), ..Self::new(ErrorKind::Fetch, error.to_string()) }
+        let is_refused = error.kind() == crate::source::ErrorKind::Signature;
+        let kind = if is_refused { ErrorKind::Verification } else { ErrorKind::Fetch };
+        Self { transient: error.is_transient(), ..Self::new(kind, error.to_string()) }
     }
 }
 

@@ -17,7 +17,7 @@ use super::redact::Secrets;
 use super::sops::{self, Keys};
 use super::{Error, ErrorKind, Job};
 use crate::net::Access;
-use crate::source::{Config, Credentials, Limits, Policy, Reference, Request, Snapshot, Sources};
+use crate::source::{self, Config, Credentials, Limits, Policy, Reference, Request, Snapshot, Sources};
 use kustomize::{EntryKind, Files, HelmPull, HelmTemplate, Host, HostError, Remote, Role};
 
 /// How long `kusync build` may spend on remotes and charts in all.
@@ -111,6 +111,18 @@ impl<'a> BuildHost<'a> {
         Ok(self.sources()?.download(&self.access()?, url, credentials, self.time_left())?)
     }
 
+    /// Fetches a chart, and has it polled unless its version is pinned.
+    pub(super) fn follow(&self, sources: &Sources, request: Request) -> Result<Snapshot, source::Error> {
+        self.fetch(sources, request, self.time_left())
+    }
+
+    fn fetch(&self, sources: &Sources, request: Request, timeout: Duration) -> Result<Snapshot, source::Error> {
+        let fetched = sources.fetch(&request, timeout);
+        let revision = fetched.as_ref().map_or("", Snapshot::revision).to_owned();
+        self.remotes.borrow_mut().push((Followed { request, revision }, fetched.as_ref().ok().cloned()));
+        fetched
+    }
+
     /// A chart's archive, from a repository or a registry.
     pub fn pull_chart(
         &self,
@@ -158,9 +170,7 @@ impl Host for BuildHost<'_> {
             submodules: remote.submodules,
             ..Request::default()
         };
-        let fetched = self.sources()?.fetch(&request, remote.timeout.min(self.time_left()));
-        let revision = fetched.as_ref().map_or("", Snapshot::revision).to_owned();
-        self.remotes.borrow_mut().push((Followed { request, revision }, fetched.as_ref().ok().cloned()));
+        let fetched = self.fetch(self.sources()?, request, remote.timeout.min(self.time_left()));
         Ok(Arc::new(fetched.map_err(Error::from)?))
     }
 
@@ -189,10 +199,15 @@ impl ::helm::Host for BuildHost<'_> {
 
     /// Anew each time, as in Helm.
     fn make_up(&self, request: &::helm::Request) -> Result<::helm::Made, HostError> {
-        let mut seed = [0; 32];
-        getrandom::fill(&mut seed).map_err(|error| error.to_string())?;
-        Ok(request.generate(seed, jiff::Timestamp::now())?)
+        generate(request)
     }
+}
+
+/// Makes something up from the system's randomness.
+pub(super) fn generate(request: &::helm::Request) -> Result<::helm::Made, HostError> {
+    let mut seed = [0; 32];
+    getrandom::fill(&mut seed).map_err(|error| error.to_string())?;
+    Ok(request.generate(seed, jiff::Timestamp::now())?)
 }
 
 /// Git, with the user's own credentials, and the private directory that holds what it fetches. Charts go to the

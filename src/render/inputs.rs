@@ -1,7 +1,8 @@
-//! What a render takes from the cluster: decryption keys and variables.
+//! What a render takes from the cluster: decryption keys, variables, and what a chart needs.
 
 use std::collections::BTreeMap;
 
+use super::release::ChartInputs;
 use super::sops::Keys;
 use super::substitute::Variables;
 use super::{Error, ErrorKind};
@@ -16,6 +17,7 @@ pub struct Inputs {
     pub(super) keys: Keys,
     /// `None` when substitution is off.
     pub(super) variables: Option<Variables>,
+    pub chart: ChartInputs,
 }
 
 impl Inputs {
@@ -25,7 +27,7 @@ impl Inputs {
         let variables = spec.substitute.as_ref().map(|spec| variables(spec, from)).transpose()?;
         let strategy = spec.substitute.as_ref().and_then(|spec| spec.strategy);
         let variables = variables.filter(|set| !set.is_empty() || strategy != Some(SubstituteStrategy::WithVariables));
-        Ok(Self { keys: keys.unwrap_or_default(), variables })
+        Ok(Self { keys: keys.unwrap_or_default(), variables, chart: ChartInputs::default() })
     }
 }
 

@@ -13,6 +13,7 @@ mod objects;
 mod overlay;
 mod read_set;
 pub mod redact;
+mod release;
 pub mod sops;
 pub mod substitute;
 
@@ -31,6 +32,7 @@ use self::overlay::Overlay;
 use self::read_set::Recorder;
 pub use self::read_set::{Followed, ReadSet};
 pub use self::redact::Redactor;
+pub use self::release::{Awaited, ChartInputs, Notes, Recorded, Site, chart_request};
 use self::substitute::Substitution;
 use crate::api::{KustomizationSyncSpec, Tool};
 use crate::net::Access;
@@ -50,8 +52,10 @@ pub struct Job<'a> {
     pub access: &'a Access,
     /// They go only to the host of `spec.source.url`.
     pub credentials: &'a Credentials,
-    /// Without it, `helmCharts` is refused.
+    /// Without it, charts are refused.
     pub helm: Option<&'a Helm>,
+    /// Without it, a sync that is itself a chart is refused.
+    pub site: Option<&'a dyn Site>,
     /// Called before each wait for the network, so that another build can use the processor meanwhile.
     pub on_remote: &'a dyn Fn(),
 }
@@ -69,11 +73,26 @@ pub enum Tree<'a> {
 pub struct Render {
     pub objects: Vec<Rendered>,
     pub warnings: Vec<String>,
+    pub product: Product,
     /// Masks what was decrypted, what was substituted from Secrets, and the values of the Secrets among `objects`.
     pub secrets: Redactor,
     pub read_set: ReadSet,
     /// What all this takes of the process's memory budget. Whoever keeps the objects keeps it too.
     pub memory: memory::Lease,
+}
+
+/// What was rendered.
+#[derive(Debug)]
+pub enum Product {
+    Kustomization,
+    /// With the notes to store before any of it is applied, if they have changed.
+    Release(Option<Box<Notes>>),
+}
+
+/// What the steps of a render pass on.
+struct Built {
+    objects: Vec<Rendered>,
+    warnings: Vec<String>,
 }
 
 /// One desired object.
@@ -105,7 +124,8 @@ fn attempt(job: &Job) -> Result<Render, Error> {
     let (recorder, (files, dir)) = match job.tree {
         Tree::Commit(snapshot) => {
             let recorder = Arc::new(Recorder::new(snapshot.clone()));
-            (Some(recorder.clone()), (recorder as Arc<dyn Files>, Path::new("/").join(&job.spec.path)))
+            let path = if snapshot.chart().is_some() { "" } else { &job.spec.path };
+            (Some(recorder.clone()), (recorder as Arc<dyn Files>, Path::new("/").join(path)))
         }
         Tree::Directory(dir) => {
             let fail = |error| Error::new(ErrorKind::Build, format!("{}: {error}", dir.display()));
@@ -121,9 +141,9 @@ fn attempt(job: &Job) -> Result<Render, Error> {
     remotes.retain(|remote| !remote.request.reference.is_pinned());
     let read_set = ReadSet::new(recorder.as_deref(), remotes, host.volatile.get());
     match outcome {
-        Ok((objects, warnings)) => {
+        Ok((Built { objects, warnings }, product)) => {
             let warnings = warnings.iter().map(|warning| secrets.redact(warning)).collect();
-            Ok(Render { objects, warnings, secrets, read_set, memory: memory::Lease::default() })
+            Ok(Render { objects, warnings, product, secrets, read_set, memory: memory::Lease::default() })
         }
         Err(error) => {
             let damaged = matches!(job.tree, Tree::Commit(snapshot) if snapshot.is_damaged())
@@ -134,18 +154,28 @@ fn attempt(job: &Job) -> Result<Render, Error> {
     }
 }
 
-/// The objects and the warnings.
-fn build(
+fn build(job: &Job, files: Arc<dyn Files>, dir: &Path, host: &BuildHost) -> Result<(Built, Product), Error> {
+    if release::is_chart(job.spec, &*files, dir) {
+        let finish = |objects| kustomize(job, files.clone(), dir, host, Some(objects));
+        let (built, notes) = release::render(job, &*files, dir, host, &finish)?;
+        return Ok((built, Product::Release(notes.map(Box::new))));
+    }
+    if let (Some(crate::api::Tool::ArgoCd), Some(ignore)) = (job.spec.build_as, &host.ignore) {
+        jsonnet::refuse(&*files, dir, ignore)?;
+    }
+    Ok((kustomize(job, files, dir, host, None)?, Product::Kustomization))
+}
+
+/// Builds `dir`, or the objects that are `given` in its place.
+fn kustomize(
     job: &Job,
     files: Arc<dyn Files>,
     dir: &Path,
     host: &BuildHost,
-) -> Result<(Vec<Rendered>, Vec<String>), Error> {
-    if let (Some(crate::api::Tool::ArgoCd), Some(ignore)) = (job.spec.build_as, &host.ignore) {
-        jsonnet::refuse(&*files, dir, ignore)?;
-    }
+    given: Option<Vec<(String, serde_json::Value)>>,
+) -> Result<Built, Error> {
     let overlay = Overlay::new(job.spec, job.name, &*files, dir)?;
-    let output = kustomize::build(files, dir, &options(job, overlay), host)?;
+    let output = kustomize::build(files, dir, &Options { given, ..options(job, overlay) }, host)?;
     // To Flux such a path does not exist. As an empty one, it would have every object pruned.
     if output.objects.is_empty() && host.ignore.as_ref().is_some_and(Ignore::has_ignored) {
         let message =
@@ -163,7 +193,7 @@ fn build(
     let substitution = job.inputs.variables.as_ref().map(|variables| Substitution::new(variables, for_flux));
     let common = overlay::common_metadata(job.spec);
     let objects = objects::finish(output.objects, substitution, common.as_ref(), &mut host.secrets.borrow_mut())?;
-    Ok((objects, output.warnings))
+    Ok(Built { objects, warnings: output.warnings })
 }
 
 /// The repository around `dir`, so that paths reach as far as they would in a commit, and `dir` within it.

@@ -28,9 +28,7 @@ pub enum Rights {
     /// What every tenant may reach.
     #[default]
     Least,
-    /// What a sync in this namespace may reach.
-    OfNamespace(String),
-    /// The same, in a form that is equal for namespaces with the same rights, so that they share a poll.
+    /// What a sync may reach. It is equal for namespaces with the same rights, so that they share a poll.
     Granted(Access),
 }
 
@@ -87,15 +85,14 @@ impl fmt::Debug for Request {
 }
 
 impl Rights {
-    /// For the `source.url` of a sync in `namespace`. All namespaces share the poll of a git repository.
-    pub fn for_source(url: &str, namespace: &str) -> Self {
-        if oci::is_oci(url) { Self::OfNamespace(namespace.into()) } else { Self::Least }
+    /// For the `source.url` of a sync with this access. All namespaces share the poll of a git repository.
+    pub fn for_source(url: &str, access: Access) -> Self {
+        if oci::is_oci(url) { Self::Granted(access) } else { Self::Least }
     }
 
     pub(super) fn access(&self, network: &Network) -> Access {
         match self {
             Self::Least => network.access(""),
-            Self::OfNamespace(namespace) => network.access(namespace),
             Self::Granted(access) => access.clone(),
         }
     }

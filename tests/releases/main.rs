@@ -2,3 +2,8 @@
 
 #[path = "../support/mod.rs"]
 pub mod support;
+
+#[path = "../source/registry/publisher.rs"]
+pub mod publisher;
+
+mod charts;

@@ -98,6 +98,7 @@ impl Fixture {
             access: &sources.network().trusted_access(),
             credentials,
             helm: helm.as_ref(),
+            site: None,
         })
     }
 }

@@ -127,7 +127,8 @@ impl<'a> Build<'a> {
     /// Builds the directory itself. Gives the order and the `buildMetadata` that its kustomization asks for.
     fn build_root(&mut self, mut layer: Layer, gathered: &mut Gathered) -> Result<(Option<SortOptions>, Vec<String>)> {
         let amendment = self.options.amendment.as_ref();
-        let (mut kustomization, file_name) = match Kustomization::load(&layer.dir)? {
+        let loaded = if self.options.given.is_some() { None } else { Kustomization::load(&layer.dir)? };
+        let (mut kustomization, file_name) = match loaded {
             Some((kustomization, file_name)) => (kustomization, Some(file_name)),
             None if self.options.plain_directory => (Kustomization::from_node(&Node::empty_map(), &layer.file)?, None),
             None => return Err(Kustomization::missing(&layer.dir)),
@@ -145,7 +146,17 @@ impl<'a> Build<'a> {
         let build_metadata = std::mem::take(&mut kustomization.build_metadata);
         layer.provenance = (!build_metadata.is_empty()).then(Provenance::default);
         self.credits_transformers = build_metadata.iter().any(|option| option == "transformerAnnotations");
-        if file_name.is_none() {
+        if let Some(given) = &self.options.given {
+            for (file, object) in given {
+                let origin = Location { file: file.as_str().into(), line: 0 };
+                self.add(
+                    &layer,
+                    Some(file),
+                    read::from_documents(vec![Node::from_json(object)], b"", &origin)?,
+                    gathered,
+                )?;
+            }
+        } else if file_name.is_none() {
             self.gather_plain(&layer, gathered)?;
         }
         if file_name.is_some() || amendment.is_some() {

@@ -65,6 +65,8 @@ pub struct Options {
     pub overlay: Option<serde_json::Value>,
     /// Take a directory without a kustomization file to mean every manifest below it.
     pub plain_directory: bool,
+    /// Objects that take the place of all that is in the built directory, each with the file to name as its origin.
+    pub given: Option<Vec<(String, serde_json::Value)>>,
     /// Leave the objects in the order in which they were gathered, unless the root has `sortOptions`.
     pub keep_order: bool,
     /// Add kustomize's `managed-by` label, whatever `buildMetadata` says.

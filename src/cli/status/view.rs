@@ -106,12 +106,19 @@ pub fn details(page: &mut Page, sync: &KustomizationSync) {
 fn overview(page: &mut Page, sync: &KustomizationSync, status: &KustomizationSyncStatus) {
     page.heading(&format!("{}/{}", sync.namespace().unwrap_or_default(), sync.name_any()));
     let source = &sync.spec.source;
-    let mut rows: Vec<Vec<Cell>> = vec![
-        vec!["State".into(), ready(sync)],
-        vec!["Source".into(), format!("{} ({})", source.url, followed(source.reference.as_ref())).into()],
-        vec!["Path".into(), sync.spec.path.as_str().into()],
-        vec!["Applied".into(), status.last_applied_revision.as_ref().map_or("nothing yet", Revision::as_str).into()],
-    ];
+    let mut rows: Vec<Vec<Cell>> = vec![vec!["State".into(), ready(sync)]];
+    if !source.is_absent() {
+        rows.push(vec!["Source".into(), format!("{} ({})", source.url, followed(source.reference.as_ref())).into()]);
+        rows.push(vec!["Path".into(), sync.spec.path.as_str().into()]);
+    }
+    if let Some(crate::api::Helm { repo: Some(repo), chart, version, .. }) = &sync.spec.helm {
+        let name = chart.as_ref().map_or_else(|| repo.clone(), |chart| format!("{chart} of {repo}"));
+        rows.push(vec!["Chart".into(), format!("{name} ({})", version.as_deref().unwrap_or("newest")).into()]);
+    }
+    rows.extend([vec![
+        "Applied".into(),
+        status.last_applied_revision.as_ref().map_or("nothing yet", Revision::as_str).into(),
+    ]]);
     if let Some(attempted) = &status.last_attempted_revision
         && status.last_applied_revision.as_ref() != Some(attempted)
     {

@@ -76,11 +76,7 @@ impl Args {
         let missing: Vec<_> = loaded.missing_dependencies().filter(|_| self.dependency_update).cloned().collect();
         for dependency in missing {
             let found = self.dependency(&loaded, &dependency, Path::new(chart), host);
-            let found = found.context(format!("the dependency {}", dependency.name))?;
-            // Aliases of one chart share it.
-            if loaded.subcharts.iter().all(|subchart| subchart.metadata != found.metadata) {
-                loaded.subcharts.push(found.into());
-            }
+            loaded.add_dependency(found.context(format!("the dependency {}", dependency.name))?);
         }
         Ok(loaded)
     }

@@ -1,6 +1,5 @@
 //! `kusync template`, which takes the place of `helm template`.
 
-mod live;
 mod locate;
 mod values;
 
@@ -12,8 +11,8 @@ use clap::{Args as _, FromArgMatches};
 use helm::{Capabilities, HostError, Job, Limits, Lookup, Made, Release, Rendered, Request, Selection};
 use tokio::runtime::Runtime;
 
-use self::live::Live;
 use super::{Aimed, Cli, Command, Context, Error, Flags, Remote, Result, term};
+use crate::cluster::{Catalog, ChartView};
 use crate::render::BuildHost;
 
 #[derive(clap::Args)]
@@ -180,14 +179,16 @@ fn print(rendered: &Rendered, args: &Args, release: &Release) -> Result {
 /// The user's machine, and the cluster if the command asks for one.
 struct Host {
     local: BuildHost<'static>,
-    cluster: Option<(Live, Runtime)>,
+    cluster: Option<(ChartView, Runtime)>,
 }
 
 impl Host {
     fn connect(&mut self, flags: &Flags) -> Result<Capabilities> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (capabilities, live) = runtime.block_on(async {
-            let live = Live::open(flags.connect().await?.objects()).await.context("cannot read the cluster")?;
+            let api = flags.connect().await?.objects();
+            let catalog = Catalog::fetch(&api).await.context("cannot read the cluster")?;
+            let live = ChartView::new(api, catalog.into());
             Ok::<_, Error>((live.capabilities().await?, live))
         })?;
         self.cluster = Some((live, runtime));

@@ -11,7 +11,7 @@ use super::sibling::{Sibling, declared, fails_with, has_applied};
 use crate::api::{ConditionType, KustomizationSync, ObjectRef, Reason};
 use crate::cluster::Error;
 use crate::controller::services::Services;
-use crate::controller::source::{BuildInputs, Referenced, same_source};
+use crate::controller::source::{BuildInputs, Referenced, Stakes, same_source};
 use crate::engine::{Build, Failure};
 use crate::source::{Request, Snapshot};
 
@@ -23,7 +23,7 @@ type Fetch = Arc<OnceCell<Result<Snapshot, Failure>>>;
 
 /// Serves one search.
 pub struct Wishes<'a> {
-    services: &'a Services,
+    services: &'a Arc<Services>,
     pruner: &'a KustomizationSync,
     /// What the pruning sync was built from. Absent when it is being deleted, or a working tree is previewed.
     ours: Option<&'a BuildInputs>,
@@ -35,7 +35,7 @@ pub struct Wishes<'a> {
 }
 
 impl<'a> Wishes<'a> {
-    pub fn new(services: &'a Services, pruner: &'a KustomizationSync, ours: Option<&'a BuildInputs>) -> Self {
+    pub fn new(services: &'a Arc<Services>, pruner: &'a KustomizationSync, ours: Option<&'a BuildInputs>) -> Self {
         Self { services, pruner, ours, fetches: Mutex::default(), in_step: Mutex::default(), readers: Mutex::default() }
     }
 
@@ -45,9 +45,9 @@ impl<'a> Wishes<'a> {
     /// would tell them what is in the files. So the repository must be public, or the sync must have our credentials or
     /// have fetched with its own.
     fn may_read(&self, sync: &KustomizationSync) -> bool {
-        let secret = &self.pruner.spec.source.secret_ref;
+        let secret = self.pruner.spec.secret_ref();
         secret.is_none()
-            || (*secret == sync.spec.source.secret_ref && sync.home_namespace() == self.pruner.home_namespace())
+            || (secret == sync.spec.secret_ref() && sync.home_namespace() == self.pruner.home_namespace())
             || self.services.claims.referenced_by(sync).is_some()
             || self.readers.lock().contains(&sync.id())
     }
@@ -87,13 +87,16 @@ impl<'a> Wishes<'a> {
         }
         match self.services.claims.referenced_by(sync) {
             Some(published) => Ok(published),
-            None => Referenced::read(&self.services.home_api(sync), sync).await.map(Arc::new),
+            None => Referenced::read(&self.services.home_api(sync), sync, &self.services.builder.sources)
+                .await
+                .map(Arc::new),
         }
     }
 
     async fn build(&self, sync: &Arc<KustomizationSync>, referenced: Arc<Referenced>, snapshot: Snapshot) -> Built {
         let inputs = BuildInputs { sync: sync.clone(), referenced, snapshot };
-        self.services.claims.at(&self.services.builder, inputs).await.result.clone()
+        let surroundings = self.services.surroundings(sync, Stakes::Shown);
+        self.services.claims.at(&self.services.builder, inputs, surroundings).await.result.clone()
     }
 
     async fn build_at(&self, sync: &Arc<KustomizationSync>, snapshot: &Snapshot) -> Result<Built, Error> {

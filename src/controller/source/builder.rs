@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use tokio::sync::{Semaphore, oneshot};
 
+use super::followed::Followed;
 use super::inputs::Referenced;
-use crate::api::{KustomizationSync, Reason, Revision};
+use super::site::{LiveSite, Surroundings, release_of};
+use crate::api::{KustomizationSync, Reason, Revision, keys};
 use crate::engine::{Build, Failure};
 use crate::plan::Manifest;
-use crate::render::{self, Helm, Job, ReadSet, Render, Tree};
+use crate::render::{self, Helm, Job, Product, ReadSet, Render, Site, Tree};
 use crate::server::{Metrics, Phase};
 use crate::source::{self, Request, Snapshot, Sources};
 
@@ -31,6 +33,7 @@ pub struct Attempt {
     pub inputs: BuildInputs,
     pub result: Result<Arc<Build>, Failure>,
     pub read_set: ReadSet,
+    pub followed: Followed,
 }
 
 pub struct Builder {
@@ -45,11 +48,17 @@ impl BuildInputs {
     pub fn revision(&self) -> Revision {
         self.snapshot.revision().into()
     }
+
+    /// Whether both take the same from the cluster, besides the spec.
+    pub fn refers_to_same(&self, other: &Self) -> bool {
+        self.referenced == other.referenced
+            && self.sync.annotation(keys::REGENERATE) == other.sync.annotation(keys::REGENERATE)
+    }
 }
 
 impl Attempt {
     pub fn failed(inputs: BuildInputs, failure: Failure) -> Arc<Self> {
-        Arc::new(Self { inputs, result: Err(failure), read_set: ReadSet::default() })
+        Arc::new(Self { inputs, result: Err(failure), read_set: ReadSet::default(), followed: Followed::default() })
     }
 
     /// Whether a retry could give another result.
@@ -60,9 +69,10 @@ impl Attempt {
     /// Whether building `inputs` would give the same result. This blocks.
     fn holds_for(&self, inputs: &BuildInputs) -> bool {
         self.inputs.sync.spec == inputs.sync.spec
-            && self.inputs.referenced == inputs.referenced
+            && self.inputs.refers_to_same(inputs)
             && !self.is_transient()
-            && (self.inputs.snapshot.commit() == inputs.snapshot.commit() || self.read_set.holds_in(&inputs.snapshot))
+            && (self.inputs.snapshot.commit() == inputs.snapshot.commit()
+                || (inputs.snapshot.chart().is_none() && self.read_set.holds_in(&inputs.snapshot)))
     }
 }
 
@@ -90,18 +100,31 @@ impl Builder {
     }
 
     /// Builds, unless the `earlier` attempt read nothing that differs in `inputs`. Its result is then shared.
-    pub async fn build(self: Arc<Self>, inputs: BuildInputs, earlier: Option<Arc<Attempt>>) -> Arc<Attempt> {
+    pub async fn build(
+        self: Arc<Self>,
+        inputs: BuildInputs,
+        earlier: Option<Arc<Attempt>>,
+        surroundings: Surroundings,
+    ) -> Arc<Attempt> {
         let turn = self.turns.acquire().await;
         let (in_turn, turn_ended) = oneshot::channel::<()>();
         let (builder, built) = (self.clone(), inputs.clone());
         let task = tokio::task::spawn_blocking(move || {
             let in_turn = Cell::new(Some(in_turn));
-            let (result, read_set) = match earlier.filter(|earlier| earlier.holds_for(&built)) {
-                Some(earlier) => (earlier.result.clone(), earlier.read_set.clone()),
-                None => builder
-                    .attempt(&built.sync, &built.referenced, Tree::Commit(&built.snapshot), &|| drop(in_turn.take())),
-            };
-            Arc::new(Attempt { inputs: built, result, read_set })
+            if let Some(earlier) = earlier.filter(|earlier| earlier.holds_for(&built)) {
+                let Attempt { result, read_set, followed, .. } = &*earlier;
+                return Arc::new(Attempt {
+                    inputs: built,
+                    result: result.clone(),
+                    read_set: read_set.clone(),
+                    followed: followed.clone(),
+                });
+            }
+            let site = LiveSite::new(&built.sync, surroundings);
+            let tree = Tree::Commit(&built.snapshot);
+            let (result, read_set) = builder.attempt(&site, &built.referenced, tree, &|| drop(in_turn.take()));
+            let followed = site.into_followed();
+            Arc::new(Attempt { inputs: built, result, read_set, followed })
         });
         let _ = tokio::time::timeout(TURN, turn_ended).await;
         drop(turn);
@@ -111,16 +134,16 @@ impl Builder {
     /// Builds on this thread. `on_remote` is called before each wait for the network.
     pub fn attempt(
         &self,
-        sync: &KustomizationSync,
+        site: &LiveSite,
         referenced: &Referenced,
         tree: Tree,
         on_remote: &dyn Fn(),
     ) -> (Result<Arc<Build>, Failure>, ReadSet) {
         let _timer = self.metrics.as_ref().map(|metrics| metrics.time(Phase::Build));
-        match self.render(sync, referenced, tree, on_remote) {
+        match self.render(site, referenced, tree, on_remote) {
             Ok(render) => {
                 let read_set = render.read_set.clone();
-                (self.finish(render, sync).map(Arc::new), read_set)
+                (self.finish(render, site).map(Arc::new), read_set)
             }
             Err(error) => (Err((&error).into()), error.read_set().clone()),
         }
@@ -128,11 +151,12 @@ impl Builder {
 
     pub fn render(
         &self,
-        sync: &KustomizationSync,
+        site: &LiveSite,
         referenced: &Referenced,
         tree: Tree,
         on_remote: &dyn Fn(),
     ) -> Result<Render, render::Error> {
+        let sync = site.sync();
         render::render(&Job {
             name: sync.metadata.name.as_deref().unwrap_or_default(),
             spec: &sync.spec,
@@ -142,12 +166,14 @@ impl Builder {
             access: &self.sources.network().access(sync.home_namespace()),
             credentials: &referenced.request.credentials,
             helm: self.helm.as_ref(),
+            site: Some(site),
             on_remote,
         })
     }
 
-    fn finish(&self, render: Render, sync: &KustomizationSync) -> Result<Build, Failure> {
-        let Render { objects, warnings, secrets, memory, .. } = render;
+    fn finish(&self, render: Render, site: &LiveSite) -> Result<Build, Failure> {
+        let sync = site.sync();
+        let Render { objects, warnings, product, secrets, memory, .. } = render;
         let stated = sync.spec.stated_namespace();
         // Nothing lands beside the controller's own Secrets by default.
         let own = Some(sync.home_namespace()).filter(|own| *own != self.controller_namespace);
@@ -167,7 +193,11 @@ impl Builder {
         let is_built =
             |name: &str| manifests.iter().any(|(it, _)| it.stated.is("", "Namespace") && it.stated.name == name);
         let namespace_to_create = stated.filter(|name| sync.spec.create_namespace && !is_built(name)).map(Into::into);
-        Ok(Build { manifests, namespace_to_create, release: None, warnings, secrets, memory })
+        if let Product::Release(Some(notes)) = &product {
+            site.keep(notes)?;
+        }
+        let release = matches!(product, Product::Release(_)).then(|| release_of(sync));
+        Ok(Build { manifests, namespace_to_create, release, warnings, secrets, memory })
     }
 }
 
@@ -184,6 +214,9 @@ impl From<&render::Error> for Failure {
         // Nothing polls a remote base that was never reached, so only a retry can find it.
         match error.kind() {
             render::ErrorKind::Fetch => Self::transient(Reason::FetchFailed, error.to_string()),
+            render::ErrorKind::Verification => {
+                Self { reason: Reason::VerificationFailed, message: error.to_string(), transient: error.is_transient() }
+            }
             _ => Self { reason: Reason::BuildFailed, message: error.to_string(), transient: error.is_transient() },
         }
     }

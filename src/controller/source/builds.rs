@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use super::builder::{Attempt, BuildInputs, Builder};
 use super::claims::Publisher;
+use super::site::Surroundings;
 use crate::api::Reason;
 use crate::backoff::{Backoff, Schedule};
 use crate::engine::{Job, Spawner};
@@ -34,7 +35,7 @@ pub struct Builds {
 }
 
 fn same(one: &BuildInputs, other: &BuildInputs) -> bool {
-    one.snapshot == other.snapshot && one.referenced == other.referenced
+    one.snapshot == other.snapshot && one.refers_to_same(other)
 }
 
 impl Builds {
@@ -64,7 +65,13 @@ impl Builds {
     }
 
     /// Starts to build `inputs`, unless that is done or under way.
-    pub fn advance(&mut self, inputs: &BuildInputs, builder: &Arc<Builder>, spawner: &Spawner) {
+    pub fn advance(
+        &mut self,
+        inputs: &BuildInputs,
+        builder: &Arc<Builder>,
+        surroundings: impl FnOnce() -> Surroundings,
+        spawner: &Spawner,
+    ) {
         let may_start = match self.running.last() {
             None => !self.has_built(inputs) || self.again.is_due(),
             Some(newest) => {
@@ -83,9 +90,10 @@ impl Builds {
             |last: &Arc<Attempt>| !last.result.as_ref().is_err_and(|it| it.reason == Reason::VerificationFailed);
         let earlier = self.last.clone().filter(|last| is_trusted && is_of_files(last));
         let (publisher, builder, built) = (self.publisher.clone(), builder.clone(), inputs.clone());
+        let surroundings = surroundings();
         let job = spawner.spawn(async move {
             match Builder::verify(&built).await {
-                Ok(()) => publisher.build(&builder, built, earlier).await,
+                Ok(()) => publisher.build(&builder, built, earlier, surroundings).await,
                 Err(failure) => Attempt::failed(built, failure),
             }
         });

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::builder::{Attempt, BuildInputs, Builder};
 use super::inputs::Referenced;
+use super::site::Surroundings;
 use crate::api::{KustomizationSync, ObjectRef};
 
 /// A prune asks about its own commit and the one before.
@@ -48,8 +49,13 @@ pub struct Publisher {
 
 impl Claim {
     /// The build goes on even if nobody waits for it any more, so that the next prune finds it done.
-    fn start(builder: &Arc<Builder>, inputs: BuildInputs, earlier: Option<Arc<Attempt>>) -> Self {
-        let task = tokio::spawn(builder.clone().build(inputs.clone(), earlier));
+    fn start(
+        builder: &Arc<Builder>,
+        inputs: BuildInputs,
+        earlier: Option<Arc<Attempt>>,
+        surroundings: Surroundings,
+    ) -> Self {
+        let task = tokio::spawn(builder.clone().build(inputs.clone(), earlier, surroundings));
         let built = inputs.clone();
         let attempt = task.map(|ended| ended.unwrap_or_else(|panic| Attempt::failed(built, panic.into())));
         Self { inputs, attempt: attempt.boxed().shared() }
@@ -80,7 +86,7 @@ impl Claims {
     }
 
     /// What the sync of `inputs` wants at their snapshot.
-    pub async fn at(&self, builder: &Arc<Builder>, inputs: BuildInputs) -> Arc<Attempt> {
+    pub async fn at(&self, builder: &Arc<Builder>, inputs: BuildInputs, surroundings: Surroundings) -> Arc<Attempt> {
         let id = inputs.sync.id();
         let published = self.published.lock().get(&id).map(|(_, claim)| claim.clone());
         let claim = published.clone().filter(|claim| claim.answers(&inputs)).unwrap_or_else(|| {
@@ -91,7 +97,7 @@ impl Claims {
                 return claim.clone();
             }
             let earlier = published.iter().chain(&kept.claims).find_map(Claim::ended);
-            let claim = Claim::start(builder, inputs, earlier);
+            let claim = Claim::start(builder, inputs, earlier, surroundings);
             kept.claims.insert(0, claim.clone());
             kept.claims.truncate(KEPT_ON_BEHALF);
             claim
@@ -112,8 +118,9 @@ impl Publisher {
         builder: &Arc<Builder>,
         inputs: BuildInputs,
         earlier: Option<Arc<Attempt>>,
+        surroundings: Surroundings,
     ) -> impl Future<Output = Arc<Attempt>> + use<> {
-        let claim = Claim::start(builder, inputs, earlier);
+        let claim = Claim::start(builder, inputs, earlier, surroundings);
         self.claims.published.lock().insert(self.id.clone(), (self.number, claim.clone()));
         claim.attempt
     }

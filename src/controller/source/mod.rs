@@ -3,9 +3,12 @@
 mod builder;
 mod builds;
 mod claims;
+mod followed;
 mod inputs;
+mod notes;
 mod polls;
 mod same;
+mod site;
 mod tracker;
 
 pub use builder::{BuildInputs, Builder};
@@ -13,4 +16,5 @@ pub use claims::Claims;
 pub use inputs::{Referenced, read_data};
 pub use polls::Polls;
 pub use same::{same_repository, same_source};
+pub use site::{LiveSite, Stakes, Surroundings};
 pub use tracker::{Activity, Delivery, Tracker, TrackerContext};

@@ -4,7 +4,7 @@ use crate::api::{GitRef, KustomizationSync};
 use crate::source::repository_key;
 
 pub fn same_repository(one: &KustomizationSync, other: &KustomizationSync) -> bool {
-    let (one, other) = (&one.spec.source.url, &other.spec.source.url);
+    let (one, other) = (one.spec.url(), other.spec.url());
     one == other || repository_key(one) == repository_key(other)
 }
 
@@ -16,5 +16,12 @@ pub fn same_source(one: &KustomizationSync, other: &KustomizationSync) -> bool {
         let stated = Some(stated(sync)).filter(|stated| *stated != GitRef::default());
         stated.unwrap_or_else(|| GitRef { branch: fetched.map(Into::into), ..GitRef::default() })
     };
-    (stated(one) == stated(other) || followed(one) == followed(other)) && same_repository(one, other)
+    // Without a source, a sync follows its chart.
+    let chart = |sync: &KustomizationSync| {
+        let helm = sync.spec.helm.as_ref().filter(|_| sync.spec.source.is_absent());
+        helm.map(|helm| (helm.chart.clone(), helm.version.clone()))
+    };
+    (stated(one) == stated(other) || followed(one) == followed(other))
+        && chart(one) == chart(other)
+        && same_repository(one, other)
 }

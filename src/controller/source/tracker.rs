@@ -10,8 +10,10 @@ use tokio::time::Instant;
 use super::builder::{Attempt, BuildInputs, Builder};
 use super::builds::Builds;
 use super::claims::Claims;
+use super::followed::Follower;
 use super::inputs::Referenced;
 use super::polls::{Polls, Subscriber, Subscription};
+use super::site::{Stakes, Surroundings};
 use crate::api::{KustomizationSync, ObjectRef, Revision};
 use crate::backoff::{Backoff, Schedule};
 use crate::cluster::{Api, Interest, Signals, Trigger};
@@ -31,6 +33,7 @@ pub struct TrackerContext<'a> {
     pub polls: &'a Polls,
     pub builder: &'a Arc<Builder>,
     pub claims: &'a Arc<Claims>,
+    pub surroundings: Box<dyn Fn(Stakes) -> Surroundings + 'a>,
     pub spawner: &'a Spawner,
     pub last_fetch: &'a IntGauge,
     /// The revision to fall back on, while the members are guarded by none.
@@ -69,6 +72,7 @@ struct Following {
     is_fresh: bool,
     /// Remote bases on a moving ref, each with the revision that was built.
     remotes: Vec<(Subscription, String)>,
+    follower: Follower,
     builds: Builds,
     /// The last build cannot be applied to the cluster.
     rejection: Option<Failure>,
@@ -135,6 +139,7 @@ impl Tracker {
         let mut times: Vec<_> = self.reread.at().into_iter().collect();
         if let Some(following) = self.following() {
             times.extend(following.builds.due_times().chain(following.behind_since.map(|since| since + OVERDUE)));
+            times.extend(following.follower.next_due());
             if let Fallback::Pending(chore) = &following.fallback {
                 times.extend(chore.next_due());
             }
@@ -167,6 +172,9 @@ impl Tracker {
         if self.interests.iter().any(|interest| signalled.contains(interest.id())) {
             self.reread.now();
         }
+        if let Stage::Following(following) = &mut self.stage {
+            following.follower.notice(signalled);
+        }
     }
 
     /// Starts whatever is due, and hands over a build if one has finished.
@@ -178,7 +186,9 @@ impl Tracker {
         if self.reading.is_none() && self.reread.is_due() {
             self.reread.begin();
             let (api, sync) = (context.api.clone(), context.sync.clone());
-            self.reading = Some(context.spawner.spawn(async move { Referenced::read(&api, &sync).await }));
+            let builder = context.builder.clone();
+            let read = async move { Referenced::read(&api, &sync, &builder.sources).await };
+            self.reading = Some(context.spawner.spawn(read));
         }
         let Stage::Following(following) = &mut self.stage else { return None };
         following.advance(context).or_else(|| following.fall_back(context))
@@ -209,6 +219,7 @@ impl Following {
             head: None,
             is_fresh: false,
             remotes: Vec::new(),
+            follower: Follower::default(),
             builds: Builds::new(context.claims.publisher(context.sync.id())),
             rejection: None,
             behind_since: None,
@@ -231,7 +242,7 @@ impl Following {
         if let Some(attempt) = &ended {
             self.take_attempt(attempt, context);
         }
-        if !self.builds.is_working() && self.remotes.iter().any(has_moved) {
+        if !self.builds.is_working() && (self.follower.take_due() || self.remotes.iter().any(has_moved)) {
             self.builds.repeat(true);
         }
         let is_current = match &self.head {
@@ -241,7 +252,8 @@ impl Following {
                 let (sync, referenced) = (context.sync.clone(), self.referenced.clone());
                 let inputs = BuildInputs { sync, referenced, snapshot: snapshot.clone() };
                 if self.is_fresh {
-                    self.builds.advance(&inputs, context.builder, context.spawner);
+                    let surroundings = || (context.surroundings)(Stakes::Applied);
+                    self.builds.advance(&inputs, context.builder, surroundings, context.spawner);
                 }
                 self.builds.has_built(&inputs)
             }
@@ -258,6 +270,7 @@ impl Following {
         let remotes = attempt.read_set.remotes().iter();
         self.remotes =
             remotes.map(|remote| (subscribe(context, &remote.request, None), remote.revision.clone())).collect();
+        self.follower.follow(&attempt.followed, &context.spawner.inbox);
         // Only a fetch replaces a damaged mirror.
         if attempt.is_transient() {
             self.source.hurry();
@@ -278,9 +291,10 @@ impl Following {
         let (inputs, build) = chore.run(context.spawner, || {
             let request = self.referenced.request.at(revision.as_str());
             let (builder, sync, referenced) = (context.builder.clone(), context.sync.clone(), self.referenced.clone());
+            let surroundings = (context.surroundings)(Stakes::Shown);
             async move {
                 let snapshot = builder.fetch(request, sync.spec.timeout.into()).await?;
-                let attempt = builder.build(BuildInputs { sync, referenced, snapshot }, None).await;
+                let attempt = builder.build(BuildInputs { sync, referenced, snapshot }, None, surroundings).await;
                 Ok((attempt.inputs.clone(), attempt.result.clone()?))
             }
         })?;

@@ -249,7 +249,7 @@ fn target(step: &Step, revision: Revision, inputs: Option<BuildInputs>, build: A
 }
 
 fn tracker_context<'a>(step: &Step<'a>, fallback: Option<&'a Revision>) -> TrackerContext<'a> {
-    let services = &step.runtime.services;
+    let (services, sync) = (&step.runtime.services, step.sync);
     TrackerContext {
         sync: step.sync,
         api: services.home_api(step.sync),
@@ -257,6 +257,7 @@ fn tracker_context<'a>(step: &Step<'a>, fallback: Option<&'a Revision>) -> Track
         polls: &step.runtime.polls,
         builder: &services.builder,
         claims: &services.claims,
+        surroundings: Box::new(move |stakes| services.surroundings(sync, stakes)),
         spawner: step.spawner,
         last_fetch: &step.metrics.last_fetch,
         fallback,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::masking::Earlier;
 use crate::api::{KustomizationSync, Revision};
-use crate::cluster::Api;
+use crate::cluster::{Api, Cluster};
 use crate::controller::services::Services;
-use crate::controller::source::{BuildInputs, Builder, Referenced};
+use crate::controller::source::{BuildInputs, Builder, LiveSite, Referenced, Stakes, Surroundings};
 use crate::engine::{Build, Failure};
 use crate::render::{Helm, Render, Tree};
 use crate::source::Sources;
@@ -31,7 +31,7 @@ pub async fn render_source(
 ) -> Result<(Option<Revision>, Render), Failure> {
     // A render has no default namespace, so the controller's own does not matter.
     let builder = Builder::new(sources, helm, "", None);
-    let referenced = read(api, &sync).await?;
+    let referenced = read(api, &sync, &builder.sources).await?;
     let timeout = sync.spec.timeout.into();
     let snapshot = match &from {
         From::Spec => Some(builder.fetch(referenced.request.clone(), timeout).await?),
@@ -39,55 +39,72 @@ pub async fn render_source(
         From::Directory(_) => None,
     };
     let directory = if let From::Directory(directory) = from { directory } else { PathBuf::new() };
+    let destination = Box::pin(std::future::ready(Ok((Cluster::new(api.clone(), None), api.clone()))));
+    let has_applied = sync.applied_revision().is_some();
+    let surroundings = Surroundings { home: None, destination, has_applied, stakes: Stakes::Shown };
     let render = move || {
+        let site = LiveSite::new(&sync, surroundings);
         let tree = snapshot.as_ref().map_or(Tree::Directory(&directory), Tree::Commit);
-        let render = builder.render(&sync, &referenced, tree, &|| ()).map_err(|error| Failure::from(&error))?;
+        let render = builder.render(&site, &referenced, tree, &|| ()).map_err(|error| Failure::from(&error))?;
         Ok((snapshot.map(|snapshot| snapshot.revision().into()), render))
     };
     tokio::task::spawn_blocking(render).await?
 }
 
 pub(super) async fn build(
-    services: &Services,
+    services: &Arc<Services>,
     sync: &Arc<KustomizationSync>,
     directory: Option<PathBuf>,
 ) -> Result<(Option<BuildInputs>, Arc<Build>), Failure> {
     let builder = services.builder.clone();
-    let referenced = Arc::new(read(&services.home.api, sync).await?);
+    let referenced = Arc::new(read(&services.home.api, sync, &builder.sources).await?);
+    let surroundings = services.surroundings(sync, Stakes::Shown);
     if let Some(directory) = directory {
         let sync = sync.clone();
-        let attempt = move || builder.attempt(&sync, &referenced, Tree::Directory(&directory), &|| ()).0;
+        let attempt = move || {
+            builder.attempt(&LiveSite::new(&sync, surroundings), &referenced, Tree::Directory(&directory), &|| ()).0
+        };
         return Ok((None, tokio::task::spawn_blocking(attempt).await??));
     }
     let snapshot = builder.fetch(referenced.request.clone(), sync.spec.timeout.into()).await?;
     let inputs = BuildInputs { sync: sync.clone(), referenced, snapshot };
     Builder::verify(&inputs).await?;
-    let build = builder.build(inputs.clone(), None).await.result.clone()?;
+    let build = builder.build(inputs.clone(), None, surroundings).await.result.clone()?;
     Ok((Some(inputs), build))
 }
 
 /// A value that was secret in the last applied commit is still in the cluster, even if the new build lacks it.
-pub(super) async fn earlier_secrets(services: &Services, sync: &Arc<KustomizationSync>) -> Earlier {
+pub(super) async fn earlier_secrets(services: &Arc<Services>, sync: &Arc<KustomizationSync>) -> Earlier {
     let applied = services.syncs.get(&sync.id()).unwrap_or_else(|| sync.clone());
     let Some(revision) = applied.applied_revision().filter(|_| applied.spec.has_secret_inputs()) else {
         return Earlier::None;
     };
     let build = async {
-        let referenced = Arc::new(read(&services.home.api, &applied).await?);
+        let referenced = Arc::new(read(&services.home.api, &applied, &services.builder.sources).await?);
         let snapshot =
             services.builder.fetch(referenced.request.at(revision.as_str()), applied.spec.timeout.into()).await?;
         let inputs = BuildInputs { sync: applied.clone(), referenced, snapshot };
-        services.builder.clone().build(inputs, None).await.result.clone()
+        services
+            .builder
+            .clone()
+            .build(inputs, None, services.surroundings(&applied, Stakes::Shown))
+            .await
+            .result
+            .clone()
     };
     build.await.map_or(Earlier::Unknown, |build| Earlier::Known(build.secrets.clone()))
 }
 
 /// A user who may not read the repository's Secret often has credentials of their own.
-async fn read(api: &Api, sync: &KustomizationSync) -> Result<Referenced, Failure> {
+async fn read(api: &Api, sync: &KustomizationSync, sources: &Sources) -> Result<Referenced, Failure> {
     let mut anonymous = sync.clone();
     (anonymous.spec.source.secret_ref, anonymous.spec.source.verify) = (None, None);
-    match Referenced::read(api, sync).await {
-        Err(_) if anonymous.spec != sync.spec => Referenced::read(api, &anonymous).await,
+    if let Some(helm) = &mut anonymous.spec.helm {
+        helm.secret_ref = None;
+        helm.verify = None;
+    }
+    match Referenced::read(api, sync, sources).await {
+        Err(_) if anonymous.spec != sync.spec => Referenced::read(api, &anonymous, sources).await,
         read => read,
     }
 }

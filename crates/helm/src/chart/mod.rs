@@ -76,6 +76,20 @@ impl Chart {
         self.metadata.dependencies.iter().flatten().filter(move |dependency| !is_here(&dependency.name))
     }
 
+    /// Adds a dependency that was fetched. Aliases of one chart share it.
+    pub fn add_dependency(&mut self, found: Self) {
+        if self.subcharts.iter().all(|subchart| subchart.metadata != found.metadata) {
+            self.subcharts.push(found.into());
+        }
+    }
+
+    /// Its name and versions, the name and the bytes of each file, and the same for its subcharts.
+    pub fn contents(&self) -> Vec<&[u8]> {
+        let about = [&self.metadata.name, &self.metadata.version, &self.metadata.app_version].map(String::as_bytes);
+        let files = self.own_files().flat_map(|file| [file.name.as_bytes(), &file.data]);
+        about.into_iter().chain(files).chain(self.subcharts.iter().flat_map(|chart| chart.contents())).collect()
+    }
+
     /// The version that the lock file pins, if that is within the dependency's range, and otherwise the range.
     pub fn version_to_pull<'a>(&'a self, dependency: &'a Dependency) -> &'a str {
         let pins = |locked: &&Dependency| {
