@@ -147,15 +147,7 @@ impl<'a> Build<'a> {
         layer.provenance = (!build_metadata.is_empty()).then(Provenance::default);
         self.credits_transformers = build_metadata.iter().any(|option| option == "transformerAnnotations");
         if let Some(given) = &self.options.given {
-            for (file, object) in given {
-                let origin = Location { file: file.as_str().into(), line: 0 };
-                self.add(
-                    &layer,
-                    Some(file),
-                    read::from_documents(vec![Node::from_json(object)], b"", &origin)?,
-                    gathered,
-                )?;
-            }
+            self.gather_given(&layer, given, gathered)?;
         } else if file_name.is_none() {
             self.gather_plain(&layer, gathered)?;
         }

@@ -9,7 +9,7 @@ use yaml::Node;
 
 use super::directory::Directory;
 use super::layer::{Build, Gathered, Layer};
-use super::{Entry, EntryKind, Error, KUSTOMIZATION_FILES, Result, Role, read};
+use super::{Entry, EntryKind, Error, KUSTOMIZATION_FILES, Location, Result, Role, read};
 
 /// Part of the name that stands in for that of a hook with a `generateName`, since a build needs a name for each object.
 pub const UNNAMED_HOOK: &str = "unnamed-hook-";
@@ -58,6 +58,22 @@ impl Build<'_> {
                     pending.push(inner);
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Objects that the caller has made, each with the file to name as its origin.
+    pub fn gather_given(
+        &mut self,
+        layer: &Layer,
+        given: &[(String, serde_json::Value)],
+        gathered: &mut Gathered,
+    ) -> Result<()> {
+        for (file, object) in given {
+            let mut document = Node::from_json(object);
+            name_hook(&mut document, file);
+            let origin = Location { file: file.as_str().into(), line: 0 };
+            self.add(layer, Some(file), read::from_documents(vec![document], b"", &origin)?, gathered)?;
         }
         Ok(())
     }

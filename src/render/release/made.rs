@@ -266,9 +266,10 @@ impl Maker {
     }
 
     /// One that answers with other values where it is not known what became of them, if there are any such. Those
-    /// were hashed, cut or otherwise changed on their way into the objects, or not used at all.
+    /// were hashed, cut or otherwise changed on their way into the objects, or not used at all. Keys and
+    /// certificates stay, since all that they have signed would change with them.
     pub fn with_other_unplaced(&self) -> Option<Self> {
-        let is_unplaced = |kept: &&Kept| kept.places.is_empty() && !matches!(kept.made, Made::Certificate { .. });
+        let is_unplaced = |kept: &&Kept| kept.places.is_empty() && !kept.function.starts_with("gen");
         let mut other = self.clone();
         self.used().filter(is_unplaced).for_each(|kept| _ = other.slots.remove(&kept.call));
         (other.slots.len() < self.slots.len()).then_some(other)

@@ -24,8 +24,8 @@ use crate::render::{Built, Error, ErrorKind, Job};
 
 /// One value can depend on another, as a hash on its password, and a changed one can lead to further calls.
 const MOST_REPEATS: usize = 4;
-/// A year, a month, a day, an hour, a minute and a second, so that a time differs however it is written.
-const OTHER_TIME: SignedDuration = SignedDuration::from_secs(400 * 86_400 + 3661);
+/// Some of every unit, so that a time differs however it is written.
+const OTHER_TIME: SignedDuration = SignedDuration::new(400 * 86_400 + 3661, 111_111_111);
 
 /// Applies the spec's overlay and substitution to a chart's objects.
 type Finish<'a> = &'a dyn Fn(Objects) -> Result<Built, Error>;

@@ -137,7 +137,7 @@ fn what_helm_made_up_is_kept_and_a_preview_stores_nothing() {
     let commit = write_without_lookup(&world, "1.0.0", &[]);
     helm_install(&world);
     let installed = everything(&world);
-    let sync = world.sync(json!({"path": "shop", "suspend": true}));
+    let sync = world.sync(json!({"path": "shop", "suspend": true, "helm": {"releaseName": world.name}}));
     let (code, diff) = kusync(&world, &["diff", "app"]);
     assert!(code == 1 && !diff.contains("(after)"), "{diff}");
     assert_eq!(stored(&world, &sync), [""; 0]);
@@ -154,7 +154,7 @@ fn a_chart_that_looks_up_its_secret_is_adopted_and_can_be_asked_for_new_values()
     let commit = write_with_lookup(&world);
     helm_install(&world);
     let installed = everything(&world);
-    let sync = world.sync(json!({"path": "shop"}));
+    let sync = world.sync(json!({"path": "shop", "helm": {"releaseName": world.name}}));
     sync.wait_applied(&commit);
     assert_eq!(everything(&world), installed);
     lose_all_that_is_stored(&world, &sync);

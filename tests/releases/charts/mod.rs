@@ -35,9 +35,10 @@ fn secret_value(world: &World, name: &str, key: &str) -> String {
     String::from_utf8(BASE64_STANDARD.decode(data(world, "Secret", name)[key].as_str().unwrap()).unwrap()).unwrap()
 }
 
+/// The release has the name of the world.
 fn helm_install(world: &World) {
     let mut helm = world.command(tool("helm"));
-    run(helm.args(["install", "app", "--namespace", &world.name]).arg(world.repo.dir.join("shop")));
+    run(helm.args(["install", &world.name, "--namespace", &world.name]).arg(world.repo.dir.join("shop")));
 }
 
 /// The exit code and all that it prints.

@@ -57,16 +57,16 @@ fn a_folder_with_a_chart_is_a_release_whose_objects_the_spec_can_change() {
 #[test]
 fn later_values_win_a_change_to_any_is_applied_and_secret_ones_are_masked() {
     let world = World::new();
-    let keys = ["chart", "file", "sops", "map", "secret", "spec"].map(|key| (key, format!(".Values.{key}")));
+    let keys = ["chart", "file", "sealed", "map", "secret", "spec"].map(|key| (key, format!(".Values.{key}")));
     let keys: Vec<_> = keys.iter().map(|(key, value)| (*key, value.as_str())).collect();
-    let check = r#"{{ if .Values.refuse }}{{ fail (print "bad " .Values.secret " " .Values.sops) }}{{ end }}"#;
+    let check = r#"{{ if .Values.refuse }}{{ fail (print "bad " .Values.secret " " .Values.sealed) }}{{ end }}"#;
     let (settings, fixed) = (template("ConfigMap", "settings", &keys), template("ConfigMap", "fixed", &[("a", "1")]));
     write_chart(&world, "1.0.0", &[("settings.yaml", &settings), ("fixed.yaml", &fixed), ("check.yaml", check)]);
     world.repo.write("shop/values.yaml", "chart: chart\nfile: chart\n");
     world
         .repo
-        .write("prod.yaml", "\u{feff}file: file\r\nsops: file\r\n")
-        .write("sops.yaml", "sops: decrypted-text\nmap: lost-to-a-map\n");
+        .write("prod.yaml", "\u{feff}file: file\r\nsealed: file\r\n")
+        .write("sops.yaml", "sealed: decrypted-text\nmap: lost-to-a-map\n");
     let identity = run(&mut Command::new(tool("age-keygen")));
     let recipient = identity.lines().find_map(|line| line.strip_prefix("# public key: ")).unwrap();
     run(Command::new(tool("sops")).current_dir(&world.repo.dir).args(["-e", "-i", "--age", recipient, "sops.yaml"]));
@@ -88,7 +88,7 @@ fn later_values_win_a_change_to_any_is_applied_and_secret_ones_are_masked() {
     world.secret("db", &[("password", "first,password")]);
     sync.wait_applied(&commit);
     let mut expected = json!({
-        "chart": "chart", "file": "file", "sops": "decrypted-text", "map": "one", "secret": "first,password", "spec": "spec",
+        "chart": "chart", "file": "file", "sealed": "decrypted-text", "map": "one", "secret": "first,password", "spec": "spec",
     });
     assert_eq!(data(&world, "ConfigMap", "settings"), expected);
     shared.apply(map("map: two"));
