@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """A throwaway control plane and git server, for the demo, the tests and the benchmarks.
 
-As a program it prints its endpoints as one line of JSON, then reads `start NAME` and `stop NAME` (etcd, kube-apiserver
-or kube-controller-manager) from standard input and answers each with `ok`. At end of input it removes everything, so
-nothing outlives a caller that was killed.
+As a program it prints its endpoints as one line of JSON, then reads orders from standard input and answers each with
+a line. `start NAME`, `stop NAME` and `pause NAME` act on etcd, kube-apiserver or kube-controller-manager. `add` starts
+another cluster, which is an API server on the same etcd, and prints its endpoints; its `number` then goes behind the
+NAME of an order for it. At end of input it removes everything, so nothing outlives a caller that was killed.
 """
 
 import argparse
@@ -78,8 +79,11 @@ class Options:
 class Cluster:
     """The processes, and the directory that holds their state and logs."""
 
-    def __init__(self, directory: Path, options: Options) -> None:
+    def __init__(self, directory: Path, options: Options, first: "Cluster | None" = None) -> None:
+        """With `first`, it keeps its objects in that cluster's etcd."""
         self.dir = directory
+        self.first = first
+        self.others: list[Cluster] = []
         self.options = options
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self.holder = reserve_port(options.address, options.port)
@@ -140,6 +144,19 @@ class Cluster:
         for leftover in self.dir.glob(f"{name}:*"):
             leftover.unlink()
 
+    def pause(self, name: str) -> None:
+        """Makes a process hang: its connections stay open, and nothing answers."""
+        self.processes[name].send_signal(signal.SIGSTOP)
+
+    def add(self) -> "Cluster":
+        """Another cluster on this one's etcd, with certificates and tokens of its own, and no controller manager."""
+        directory = self.dir / f"cluster-{len(self.others) + 1}"
+        directory.mkdir()
+        other = Cluster(directory, Options(audit=self.options.audit, address=self.options.address), self)
+        self.others.append(other)
+        other.start("kube-apiserver")
+        return other
+
     def etcd_args(self) -> list[str]:
         # etcd names a socket in its working directory after the host and port of the URL.
         return [
@@ -155,7 +172,8 @@ class Cluster:
     def apiserver_args(self) -> list[str]:
         audit = ["--audit-policy-file=audit.json", "--audit-log-path=audit.log", "--audit-log-maxsize=100000"]
         return [
-            f"--etcd-servers=unix://{self.dir}/etcd:1",
+            f"--etcd-servers=unix://{(self.first or self).dir}/etcd:1",
+            *([f"--etcd-prefix=/{self.dir.name}"] if self.first else []),
             f"--bind-address={self.options.address}",
             f"--advertise-address={self.options.address}",
             f"--secure-port={self.port}",
@@ -235,12 +253,14 @@ def running(options: Options) -> Iterator[Cluster]:
                 cluster.start("kube-controller-manager")
             yield cluster
         finally:
-            for process in reversed(list(cluster.processes)):
-                cluster.stop(process)
+            for each in (*cluster.others, cluster):
+                for process in reversed(list(each.processes)):
+                    each.stop(process)
 
 
-def serve(cluster: Cluster) -> None:
+def print_endpoints(cluster: Cluster, number: int) -> None:
     endpoints = {
+        "number": number,
         "dir": str(cluster.dir),
         "server": cluster.server,
         "ca": str(cluster.ca),
@@ -251,9 +271,17 @@ def serve(cluster: Cluster) -> None:
         "gitRoot": str(cluster.git.root),
     }
     print(json.dumps(endpoints), flush=True)
+
+
+def serve(first: Cluster) -> None:
+    print_endpoints(first, 0)
     for line in sys.stdin:
-        verb, name = line.split()
-        {"start": cluster.start, "stop": cluster.stop}[verb](name)
+        if line.strip() == "add":
+            print_endpoints(first.add(), len(first.others))
+            continue
+        verb, name, *number = line.split()
+        cluster = (first, *first.others)[int(number[0]) if number else 0]
+        {"start": cluster.start, "stop": cluster.stop, "pause": cluster.pause}[verb](name)
         print("ok", flush=True)
 
 

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::rig::Rig;
-use crate::support::TestSync;
+use crate::support::{Api, TestSync};
 use crate::table::{Row, Spread, median, number, time};
+use crate::wire::Wire;
 use crate::workload::{self, IMAGE, OVERLAY, PER_APP, SETTING};
 use crate::{rounds, size};
 
@@ -23,12 +24,17 @@ const SMALL: usize = 200;
 /// The seconds that the edit itself took, and those from sending it until a watch shows git's value again. Each
 /// `turn` is for a different member.
 fn edit(rig: &Rig, turn: usize) -> (f64, f64) {
+    edit_in(rig, &rig.wire, turn)
+}
+
+/// The same in any cluster and namespace.
+pub fn edit_in(api: &Api, wire: &Wire, turn: usize) -> (f64, f64) {
     sleep(PAUSE);
     let ((kind, field, value), name) = (FIELDS[turn % FIELDS.len()], workload::name(turn / FIELDS.len()));
-    let mut watch = rig.wire.watch(rig, kind, &name);
+    let mut watch = wire.watch(api, kind, &name);
     watch.until(|_| true);
     let began = Instant::now();
-    rig.patch_as("kubectl-edit", kind, &name, json!([{"op": "replace", "path": field, "value": "edited"}]));
+    api.patch_as("kubectl-edit", kind, &name, json!([{"op": "replace", "path": field, "value": "edited"}]));
     let write = began.elapsed().as_secs_f64();
     watch.until(|object| object.pointer(field).is_some_and(|live| live == "edited"));
     watch.until(|object| object.pointer(field).is_some_and(|live| live == value));

@@ -8,6 +8,7 @@
 pub mod support;
 
 mod changes;
+mod clusters;
 mod commands;
 mod contention;
 mod drift;
@@ -42,6 +43,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("objects", scale::objects),
     ("foreign", scale::foreign_objects),
     ("syncs", fleet::run),
+    ("clusters", clusters::run),
     ("files", scale::files),
     ("history", scale::history),
     ("commands", commands::run),

@@ -18,6 +18,9 @@ pub const PART_OF: &str = "applyset.kubernetes.io/part-of";
 pub const SYNC_NAME: &str = "kusync.dev/name";
 /// Member label: the namespace of its sync.
 pub const SYNC_NAMESPACE: &str = "kusync.dev/namespace";
+/// Label on a member in another cluster than its sync, and annotation on that sync: the uid of the namespace
+/// `kube-system` in the sync's cluster.
+pub const HUB: &str = "kusync.dev/hub";
 /// Label on a sync, copied to its members: which controller handles it.
 pub const SHARD: &str = "kusync.dev/shard";
 

@@ -161,6 +161,8 @@ pub enum Reason {
     Suspended,
     InvalidSpec,
     SecretUnavailable,
+    ClusterUnreachable,
+    ClusterChanged,
     FetchFailed,
     VerificationFailed,
     BuildFailed,

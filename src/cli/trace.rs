@@ -1,5 +1,7 @@
 //! `kusync trace`: from any object to its sync, its commit and the files that made it.
 
+mod abroad;
+
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -33,6 +35,9 @@ pub struct Args {
     object: String,
     /// The name, if it is given apart from the kind
     name: Option<String>,
+    /// Look in the cluster that this sync writes to [default: this cluster, or else the one that has the object]
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    cluster_of: Option<String>,
     /// Do not read the repository to find the files
     #[arg(long)]
     no_files: bool,
@@ -56,6 +61,23 @@ struct Trace {
     patches: Vec<String>,
 }
 
+/// An object, and the member that it belongs to.
+struct Found {
+    object: ObjectRef,
+    owners: Vec<ObjectRef>,
+    member: Value,
+}
+
+impl Found {
+    async fn look(api: &Api, kind: &str, namespace: &str, name: &str) -> Result<Self> {
+        let catalog = Catalog::fetch(api).await?;
+        let start = read(api, &*resolve(&catalog, kind)?, namespace, name).await?;
+        let object = start.0.clone();
+        let (owners, member) = climb(api, &catalog, start).await?;
+        Ok(Self { object, owners, member })
+    }
+}
+
 pub async fn run(args: Args, flags: Flags) -> Result {
     let (kind, name) = match (&args.name, args.object.split_once('/')) {
         (Some(name), None) => (args.object.as_str(), name.as_str()),
@@ -64,10 +86,8 @@ pub async fn run(args: Args, flags: Flags) -> Result {
     };
     let connection = flags.connect().await?;
     let api = connection.objects();
-    let catalog = Catalog::fetch(&api).await?;
-    let start = read(&api, &*resolve(&catalog, kind)?, &connection.namespace, name).await?;
-    let object = start.0.clone();
-    let (owners, member) = climb(&api, &catalog, start).await?;
+    let find = async |api: Api| Found::look(&api, kind, &connection.namespace, name).await;
+    let Found { object, owners, member } = abroad::search(&connection, args.cluster_of.as_deref(), find).await?;
     let (id, sync) = sync_of(&connection, &member).await?;
 
     let status = sync.status.clone().unwrap_or_default();
@@ -176,6 +196,13 @@ async fn sync_of(connection: &Connection, member: &Value) -> Result<(ObjectRef, 
     };
     let found = kube::Api::namespaced(connection.client.clone(), &id.namespace).get_opt(&id.name).await;
     let applier = format!("it was applied by the sync {}/{}", id.namespace, id.name);
+    let hub = member["metadata"]["labels"][keys::HUB].as_str();
+    let is_here = |sync: &KustomizationSync| sync.annotation(keys::HUB) == hub;
+    if let Some(hub) = hub.filter(|_| !matches!(&found, Ok(Some(sync)) if is_here(sync))) {
+        return Err(Error::new(format!(
+            "{applier} of the cluster whose namespace kube-system has the uid {hub}; run this with that cluster's --context"
+        )));
+    }
     match found.map_err(|error| connection.explain(error)).context(format!("{applier}, which cannot be read"))? {
         Some(sync) => Ok((id, sync)),
         None => Err(Error::new(format!("{applier}, which no longer exists"))),

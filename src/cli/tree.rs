@@ -14,6 +14,7 @@ use super::term::{self, BAD, FAINT, GOOD, NOTICE, STRONG};
 use super::{Error, Result, status};
 use crate::api::{KustomizationSync, ObjectRef, keys};
 use crate::cluster::{self, Api, Catalog, Detail, Lookup, Resource, object_ref};
+use crate::controller::destination::member_api;
 use crate::plan::{Contents, count, has_our_entry};
 use crate::plan::{Health, HealthChecks};
 
@@ -48,10 +49,9 @@ enum State {
 
 pub async fn run(args: Args, flags: Flags) -> Result {
     let connection = flags.connect().await?;
-    let api = connection.objects();
-    let (sync, catalog) = tokio::join!(connection.get(&args.name), Catalog::fetch(&api));
-    let sync = sync?;
-    let members = members(&api, &catalog?, &sync).await?;
+    let sync = connection.get(&args.name).await?;
+    let api = member_api(&connection.objects(), &sync).await?;
+    let members = members(&api, &Catalog::fetch(&api).await?, &sync).await?;
     match args.output {
         Some(format) => format.print(&serde_json::json!({"members": members})),
         None => term::show(draw(&sync, &members).text()),

@@ -1,6 +1,6 @@
 //! Which workloads a HorizontalPodAutoscaler targets.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
@@ -9,12 +9,28 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::watch::{News, WatchTask};
-use super::{Api, Detail, MemberWatches, Resource, Sight};
+use super::{Api, Detail, MemberWatches, Resource, Rights, SharedTasks, Sight};
 use crate::api::ObjectRef;
 use crate::plan::Workload;
 
-/// Watches every HPA and keeps its target alone.
-pub struct Autoscalers {
+pub struct Autoscalers(Watched);
+
+enum Watched {
+    Everywhere(Arc<Watch>),
+    /// For an identity that is limited to some namespaces. Each is watched while a [`Coverage`] includes it.
+    ByNamespace {
+        api: Api,
+        members: Arc<MemberWatches>,
+        watches: SharedTasks<String, Watch>,
+    },
+}
+
+/// The watches on the autoscalers that concern one owner.
+#[derive(Clone, Default)]
+pub struct Coverage(Vec<Arc<Watch>>);
+
+/// Watches HPAs and keeps their targets alone.
+struct Watch {
     targets: Arc<Mutex<Targets>>,
     task: WatchTask,
 }
@@ -29,37 +45,76 @@ struct Targets {
 }
 
 impl Autoscalers {
-    pub fn watch(api: &Api, members: Arc<MemberWatches>) -> Self {
-        let targets = Arc::new(Mutex::new(Targets::default()));
-        let task = WatchTask::start(api, &Resource::of::<HorizontalPodAutoscaler>(), "", Detail::Whole, {
-            let targets = targets.clone();
-            move |news| {
-                let News::Objects(event) = news else { return members.announce_sight() };
-                let changed = targets.lock().follow(event);
-                for workload in changed {
-                    members.announce_autoscaler(&workload.kind, &workload.namespace, &workload.name);
-                }
-            }
-        });
-        Self { targets, task }
+    pub fn new(api: &Api, members: Arc<MemberWatches>, rights: Rights) -> Self {
+        Self(match rights.watches_all {
+            true => Watched::Everywhere(Arc::new(Watch::start(api, "", members))),
+            false => Watched::ByNamespace { api: api.clone(), members, watches: SharedTasks::default() },
+        })
     }
 
-    /// Waits until the first list has arrived or failed.
-    pub async fn tried(&self) {
-        self.task.tried().await;
-    }
-
-    /// Unless it is live, [`Self::may_target`] may overlook an autoscaler. Every member watch announces a change of it.
-    pub fn sight(&self) -> Sight {
-        self.task.sight()
-    }
-
-    pub fn has_listed(&self) -> bool {
-        self.targets.lock().has_listed
+    /// Watches the autoscalers of these objects for as long as the result is held.
+    pub fn cover<'a>(&self, objects: impl Iterator<Item = &'a ObjectRef>) -> Coverage {
+        let (api, members, watches) = match &self.0 {
+            Watched::Everywhere(watch) => return Coverage(vec![watch.clone()]),
+            Watched::ByNamespace { api, members, watches } => (api, members, watches),
+        };
+        let namespaces: BTreeSet<_> = objects.filter(|id| could_scale(id)).map(|id| &id.namespace).collect();
+        let watch = |namespace: &String| watches.share(namespace, || Watch::start(api, namespace, members.clone()));
+        Coverage(namespaces.into_iter().map(watch).collect())
     }
 
     /// Whether an autoscaler targets the object. As long as none could be listed, any may.
     pub fn may_target(&self, id: &ObjectRef) -> bool {
+        match &self.0 {
+            Watched::Everywhere(watch) => watch.may_target(id),
+            Watched::ByNamespace { watches, .. } => {
+                could_scale(id) && watches.get(&id.namespace).is_none_or(|watch| watch.may_target(id))
+            }
+        }
+    }
+}
+
+/// Whether its kind is one of the built-in ones that have replicas, or a custom one.
+fn could_scale(id: &ObjectRef) -> bool {
+    let is_custom = id.group.contains('.') && !id.group.ends_with(".k8s.io");
+    !id.namespace.is_empty() && (id.group == "apps" || id.is("", "ReplicationController") || is_custom)
+}
+
+impl Coverage {
+    /// Waits until the first lists have arrived or failed.
+    pub async fn tried(&self) {
+        for watch in &self.0 {
+            watch.task.tried().await;
+        }
+    }
+
+    /// Why some autoscalers have never been listed. Every member watch announces a change of this.
+    pub fn blindness(&self) -> Option<Arc<str>> {
+        self.0.iter().find_map(|watch| match watch.task.sight() {
+            Sight::Failing(cause) if !watch.targets.lock().has_listed => Some(cause),
+            _ => None,
+        })
+    }
+}
+
+impl Watch {
+    fn start(api: &Api, namespace: &str, members: Arc<MemberWatches>) -> Self {
+        let targets = Arc::new(Mutex::new(Targets::default()));
+        let task =
+            WatchTask::start_in(api, &Resource::of::<HorizontalPodAutoscaler>(), namespace, "", Detail::Whole, {
+                let targets = targets.clone();
+                move |news| {
+                    let News::Objects(event) = news else { return members.announce_sight() };
+                    let changed = targets.lock().follow(event);
+                    for workload in changed {
+                        members.announce_autoscaler(&workload.kind, &workload.namespace, &workload.name);
+                    }
+                }
+            });
+        Self { targets, task }
+    }
+
+    fn may_target(&self, id: &ObjectRef) -> bool {
         let targets = self.targets.lock();
         !targets.has_listed || (!targets.counts.is_empty() && targets.counts.contains_key(&Workload::of(id)))
     }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Method, header};
-use http_body_util::BodyExt;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -232,12 +231,15 @@ impl Api {
 
     /// Whether RBAC lets this identity do `verb` to the object.
     pub async fn may(&self, verb: &str, resource: &Resource, id: &ObjectRef) -> Result<bool, Error> {
-        let reviews = Resource::of::<k8s_openapi::api::authorization::v1::SelfSubjectAccessReview>();
         let attributes = json!({
             "verb": verb, "group": resource.group, "resource": resource.plural, "namespace": id.namespace, "name": id.name,
         });
-        let review =
-            self.create(&reviews, "", &json!({"spec": {"resourceAttributes": attributes}}), Effect::Write).await?;
+        self.review(attributes, Effect::Write).await
+    }
+
+    pub(super) async fn review(&self, attributes: Value, effect: Effect) -> Result<bool, Error> {
+        let reviews = Resource::of::<k8s_openapi::api::authorization::v1::SelfSubjectAccessReview>();
+        let review = self.create(&reviews, "", &json!({"spec": {"resourceAttributes": attributes}}), effect).await?;
         Ok(review["status"]["allowed"] == true)
     }
 
@@ -260,9 +262,12 @@ impl Api {
         loop {
             let place = self.connection.lanes.enter(self.lane, &self.caller).await;
             let retries = retries.get_or_insert_with(|| Retries::new(call.repeat));
-            let answer = tokio::time::timeout(REQUEST_TIMEOUT, self.exchange(&call))
-                .await
-                .unwrap_or_else(|elapsed| Err(Error::unanswered(&elapsed)));
+            let answer = tokio::time::timeout(
+                REQUEST_TIMEOUT,
+                self.connection.noting_slowness(Box::pin(self.exchange(&call)), || ()),
+            )
+            .await
+            .unwrap_or_else(|elapsed| Err(Error::unanswered(&elapsed)));
             drop(place);
             if let Some(observer) = &self.connection.observer {
                 observer.request(call.verb, answer.as_ref().map_or(0, |response| response.status().as_u16()));
@@ -275,7 +280,12 @@ impl Api {
             };
             match retries.pause_after(&error, asked) {
                 Some(pause) => tokio::time::sleep(pause).await,
-                None => return Err(error),
+                None => {
+                    if matches!(error.code, 0 | 401 | 502..=504) {
+                        self.connection.doubts.notify_one();
+                    }
+                    return Err(error);
+                }
             }
         }
     }
@@ -294,8 +304,7 @@ impl Api {
         if head.status.is_success() {
             super::warnings::note(&head.headers);
         }
-        let body = body.collect().await.map_err(|error| Error::unanswered(&error))?;
-        Ok(http::Response::from_parts(head, body.to_bytes()))
+        Ok(http::Response::from_parts(head, self.connection.collect(body).await?))
     }
 }
 

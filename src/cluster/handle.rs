@@ -2,7 +2,27 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Api, Autoscalers, Discovery, MemberWatches, Signals};
+use tokio::sync::OnceCell;
+
+use super::remote::cluster_uid;
+use super::{Api, Autoscalers, Discovery, Error, MemberWatches, Signals};
+
+/// What the identity that opened a connection may watch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rights {
+    /// Every kind in all namespaces. Otherwise each namespace in use gets watches of its own.
+    pub watches_all: bool,
+    pub watches_storage_classes: bool,
+}
+
+impl Rights {
+    const OF_THE_CONTROLLER: Self = Self { watches_all: true, watches_storage_classes: true };
+
+    /// The namespace to watch for an object in this one. The empty one stands for all.
+    pub(super) fn watched(self, namespace: &str) -> &str {
+        if self.watches_all { "" } else { namespace }
+    }
+}
 
 /// A cluster that members are written to. Everything in it is shared by all who write there.
 pub struct Cluster {
@@ -11,23 +31,29 @@ pub struct Cluster {
     pub discovery: Discovery,
     pub watches: Arc<MemberWatches>,
     pub signals: Signals,
+    pub(super) rights: Rights,
     autoscalers: OnceLock<Autoscalers>,
 }
 
 impl Cluster {
     /// This makes no request: each watch starts with its first user.
     pub fn new(api: Api, shard: Option<&str>) -> Arc<Self> {
+        Self::with_rights(api, shard, Rights::OF_THE_CONTROLLER)
+    }
+
+    pub(super) fn with_rights(api: Api, shard: Option<&str>, rights: Rights) -> Arc<Self> {
         Arc::new(Self {
+            rights,
             discovery: Discovery::new(api.clone()),
-            watches: Arc::new(MemberWatches::new(&api, shard)),
-            signals: Signals::new(&api),
+            watches: Arc::new(MemberWatches::new(&api, shard, rights)),
+            signals: Signals::new(&api, rights),
             autoscalers: OnceLock::new(),
             api,
         })
     }
 
     pub fn autoscalers(&self) -> &Autoscalers {
-        self.autoscalers.get_or_init(|| Autoscalers::watch(&self.api, self.watches.clone()))
+        self.autoscalers.get_or_init(|| Autoscalers::new(&self.api, self.watches.clone(), self.rights))
     }
 }
 
@@ -38,10 +64,19 @@ pub struct Home {
     /// The controller's namespace, where the ledgers are.
     pub namespace: String,
     pub signals: Signals,
+    uid: OnceCell<String>,
 }
 
 impl Home {
     pub fn new(api: Api, namespace: String) -> Arc<Self> {
-        Arc::new(Self { signals: Signals::new(&api), api, namespace })
+        Arc::new(Self { signals: Signals::new(&api, Rights::OF_THE_CONTROLLER), api, namespace, uid: OnceCell::new() })
+    }
+
+    /// What tells this cluster from every other. `None` if the process may not read it.
+    pub async fn uid(&self) -> Result<Option<&str>, Error> {
+        match self.uid.get_or_try_init(|| async { cluster_uid(&self.api).await.map_err(Some)?.ok_or(None) }).await {
+            Ok(uid) => Ok(Some(uid)),
+            Err(error) => error.map_or(Ok(None), Err),
+        }
     }
 }

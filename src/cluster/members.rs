@@ -1,6 +1,8 @@
 //! One watch per kind on everything that carries an ApplySet label, shared by all subscribers and routed by that label.
+//!
+//! An identity that is limited to some namespaces has one for each kind and namespace instead.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::storage::v1::StorageClass;
@@ -10,17 +12,18 @@ use serde_json::Value;
 
 use super::late_binding::LateBinding;
 use super::watch::{News, WatchTask};
-use super::{Api, Detail, Digest, Inbox, Resource, Seen, SharedTasks, Sight, Sighting, digest, object_ref};
+use super::{Api, Detail, Digest, Inbox, Resource, Rights, Seen, SharedTasks, Sight, Sighting, digest, object_ref};
 use crate::api::{ObjectRef, keys};
 use crate::plan::unbound_claim;
 
-/// A kind, and whether whole objects of it are kept.
-type Key = (Arc<Resource>, bool);
+/// A kind, whether whole objects of it are kept, and a namespace or the empty one for all.
+type Key = (Arc<Resource>, bool, String);
 
 /// Starts a watch for its first subscriber and ends it with the last.
 pub struct MemberWatches {
     api: Api,
     shard: Option<String>,
+    rights: Rights,
     watches: SharedTasks<Key, Shared>,
 }
 
@@ -47,32 +50,41 @@ struct Cache {
 
 /// One ApplySet's view of one kind.
 pub struct MemberWatch {
-    shared: Arc<Shared>,
+    resource: Arc<Resource>,
+    keeps_bodies: bool,
     owner: Digest,
     inbox: Arc<Inbox>,
+    /// By namespace. The empty one stands for all.
+    parts: BTreeMap<String, Arc<Shared>>,
 }
 
 impl MemberWatches {
-    pub fn new(api: &Api, shard: Option<&str>) -> Self {
-        Self { api: api.clone(), shard: shard.map(Into::into), watches: SharedTasks::default() }
+    pub fn new(api: &Api, shard: Option<&str>, rights: Rights) -> Self {
+        Self { api: api.clone(), shard: shard.map(Into::into), rights, watches: SharedTasks::default() }
     }
 
-    pub fn subscribe(
-        &self,
-        resource: &Arc<Resource>,
-        keep_bodies: bool,
-        applyset: &str,
-        inbox: &Arc<Inbox>,
-    ) -> MemberWatch {
-        let shared = self.watches.share(&(resource.clone(), keep_bodies), || self.start(resource.clone(), keep_bodies));
-        let owner = digest(&applyset);
-        shared.cache.lock().subscribers.insert(owner, inbox.clone());
-        MemberWatch { shared, owner, inbox: inbox.clone() }
+    /// Makes a watch see its kind in these namespaces, or in all if that is allowed. Returns whether that is a change.
+    pub fn cover(&self, watch: &mut MemberWatch, namespaces: impl FnOnce() -> BTreeSet<String>) -> bool {
+        let is_whole = self.rights.watches_all || !watch.resource.namespaced;
+        let namespaces = if is_whole { BTreeSet::from([String::new()]) } else { namespaces() };
+        if watch.parts.keys().eq(&namespaces) {
+            return false;
+        }
+        watch.unsubscribe(|namespace| !namespaces.contains(namespace));
+        for namespace in namespaces {
+            watch.parts.entry(namespace).or_insert_with_key(|namespace| {
+                let key = (watch.resource.clone(), watch.keeps_bodies, namespace.clone());
+                let shared = self.watches.share(&key, || self.start(key.0.clone(), key.1, namespace));
+                shared.cache.lock().subscribers.insert(watch.owner, watch.inbox.clone());
+                shared
+            });
+        }
+        true
     }
 
     /// Tells whoever owns this workload that it gained or lost an autoscaler.
     pub(super) fn announce_autoscaler(&self, kind: &str, namespace: &str, name: &str) {
-        for shared in self.watches.matching(|(resource, _)| resource.kind == kind) {
+        for shared in self.watches.matching(|(resource, ..)| resource.kind == kind) {
             let id = ObjectRef::new(&shared.group, kind, namespace, name);
             let cache = shared.cache.lock();
             if let Some((id, seen)) = cache.objects.get_key_value(&id)
@@ -88,14 +100,15 @@ impl MemberWatches {
         self.watches.matching(|_| true).iter().for_each(|shared| shared.cache.lock().announce_relist());
     }
 
-    fn start(&self, resource: Arc<Resource>, keep_bodies: bool) -> Shared {
+    fn start(&self, resource: Arc<Resource>, keep_bodies: bool, namespace: &str) -> Shared {
         let cache = Arc::new(Mutex::new(Cache::default()));
         let detail = if resource.has_health() || keep_bodies { Detail::Whole } else { Detail::Metadata };
         let group = resource.group.clone();
         let selector = keys::members_in_shard(&group, self.shard.as_deref());
         let is_claim = resource.is("", "PersistentVolumeClaim");
-        let storage_classes = is_claim.then(|| self.watch_storage_classes(cache.clone()));
-        let task = WatchTask::start(&self.api, &resource.clone(), &selector, detail, {
+        let storage_classes =
+            (is_claim && self.rights.watches_storage_classes).then(|| self.watch_storage_classes(cache.clone()));
+        let task = WatchTask::start_in(&self.api, &resource.clone(), namespace, &selector, detail, {
             let cache = cache.clone();
             move |news| match news {
                 News::Rewound => cache.lock().rewound = true,
@@ -223,23 +236,32 @@ impl Cache {
 }
 
 impl MemberWatch {
-    pub fn sight(&self) -> Sight {
-        self.shared.task.sight()
+    /// It sees nothing until [`MemberWatches::cover`] is called.
+    pub fn new(resource: &Arc<Resource>, keeps_bodies: bool, applyset: &str, inbox: &Arc<Inbox>) -> Self {
+        let (resource, inbox) = (resource.clone(), inbox.clone());
+        Self { resource, keeps_bodies, owner: digest(&applyset), inbox, parts: BTreeMap::new() }
     }
 
-    /// Waits until the first list has arrived or failed.
-    pub async fn tried(&self) {
-        self.shared.task.tried().await;
+    /// A namespace that is still starting counts before one that fails.
+    pub fn sight(&self) -> Sight {
+        let sights = || self.parts.values().map(|shared| shared.task.sight());
+        let starting = sights().find(|sight| *sight == Sight::Starting);
+        starting.or_else(|| sights().find(|sight| *sight != Sight::Live)).unwrap_or(Sight::Live)
+    }
+
+    fn part(&self, id: &ObjectRef) -> Option<&Arc<Shared>> {
+        self.parts.get("").or_else(|| self.parts.get(&id.namespace))
     }
 
     /// The object, if it carries this ApplySet's label.
     pub fn get(&self, id: &ObjectRef) -> Option<Seen> {
-        self.shared.cache.lock().objects.get(id).filter(|seen| seen.owner == self.owner).cloned()
+        self.part(id)?.cache.lock().objects.get(id).filter(|seen| seen.owner == self.owner).cloned()
     }
 
     /// Adds what only the watch knows to an object that a request has shown: that a claim is meant to wait.
     pub fn complete(&self, id: &ObjectRef, seen: &mut Seen) {
-        let cache = self.shared.cache.lock();
+        let Some(shared) = self.part(id) else { return };
+        let cache = shared.cache.lock();
         let is_same = cache.objects.get(id).is_some_and(|watched| watched.fingerprint == seen.fingerprint);
         if let Some(health) = cache.late_binding.health(id).filter(|_| is_same && seen.health == unbound_claim()) {
             seen.health = health;
@@ -248,19 +270,32 @@ impl MemberWatch {
 
     /// What carries this ApplySet's label and our managed-fields entry, or `None` if the kind could not be listed.
     pub fn applied(&self) -> Option<Vec<Arc<ObjectRef>>> {
-        let cache = self.shared.cache.lock();
-        let labelled = cache.by_owner.get(&self.owner).into_iter().flatten();
-        let applied = labelled.filter(|id| cache.objects.get(*id).is_some_and(|seen| seen.has_our_entry));
-        cache.listed.then(|| applied.cloned().collect())
+        let mut applied = Vec::new();
+        for shared in self.parts.values() {
+            let cache = shared.cache.lock();
+            if !cache.listed {
+                return None;
+            }
+            let labelled = cache.by_owner.get(&self.owner).into_iter().flatten();
+            applied
+                .extend(labelled.filter(|id| cache.objects.get(*id).is_some_and(|seen| seen.has_our_entry)).cloned());
+        }
+        Some(applied)
+    }
+
+    fn unsubscribe(&mut self, is_unwanted: impl Fn(&str) -> bool) {
+        for (_, shared) in self.parts.extract_if(.., |namespace, _| is_unwanted(namespace)) {
+            // A sync that was made again under the same name has the same id, and may have subscribed already.
+            let subscribers = &mut shared.cache.lock().subscribers;
+            if subscribers.get(&self.owner).is_some_and(|inbox| Arc::ptr_eq(inbox, &self.inbox)) {
+                subscribers.remove(&self.owner);
+            }
+        }
     }
 }
 
 impl Drop for MemberWatch {
     fn drop(&mut self) {
-        // A sync that was made again under the same name has the same id, and may have subscribed already.
-        let subscribers = &mut self.shared.cache.lock().subscribers;
-        if subscribers.get(&self.owner).is_some_and(|inbox| Arc::ptr_eq(inbox, &self.inbox)) {
-            subscribers.remove(&self.owner);
-        }
+        self.unsubscribe(|_| true);
     }
 }

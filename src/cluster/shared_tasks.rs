@@ -1,5 +1,6 @@
 //! Tasks that start for their first user and end with their last.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Weak};
@@ -24,6 +25,14 @@ impl<K: Clone + Eq + Hash, T> SharedTasks<K, T> {
             tasks.insert(key.clone(), Arc::downgrade(&task));
             task
         })
+    }
+
+    /// The task that runs for this key, if any does.
+    pub fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<Arc<T>>
+    where
+        K: Borrow<Q>,
+    {
+        self.0.lock().get(key)?.upgrade()
     }
 
     /// The running tasks whose key is wanted.

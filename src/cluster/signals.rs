@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::watch::{News, WatchTask};
-use super::{Api, Detail, Digest, Inbox, Resource, SharedTasks, Sight, digest, object_ref};
+use super::{Api, Detail, Digest, Inbox, Resource, Rights, SharedTasks, Sight, digest, object_ref};
 use crate::api::ObjectRef;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +20,9 @@ pub enum Trigger {
 /// One metadata watch per kind, for as long as any object of the kind is of interest.
 pub struct Signals {
     api: Api,
-    watches: SharedTasks<Resource, Shared>,
+    rights: Rights,
+    /// By kind and watched namespace.
+    watches: SharedTasks<(Resource, String), Shared>,
 }
 
 struct Shared {
@@ -57,22 +59,24 @@ pub struct Interest {
 }
 
 impl Signals {
-    pub fn new(api: &Api) -> Self {
-        Self { api: api.clone(), watches: SharedTasks::default() }
+    pub fn new(api: &Api, rights: Rights) -> Self {
+        Self { api: api.clone(), rights, watches: SharedTasks::default() }
     }
 
     /// Changes after this returns are signalled, so read the object afterwards. An `id` without a namespace and a name
     /// stands for every object of the kind.
     pub fn listen(&self, resource: &Resource, id: ObjectRef, trigger: Trigger, inbox: &Arc<Inbox>) -> Interest {
-        let shared = self.watches.share(resource, || self.start(resource.clone()));
+        let namespace = self.rights.watched(&id.namespace);
+        let shared =
+            self.watches.share(&(resource.clone(), namespace.into()), || self.start(resource.clone(), namespace));
         let listener = Arc::new(Listener { trigger, inbox: inbox.clone(), known: Mutex::new(Known::Nothing) });
         shared.kind.lock().listeners.entry(id.clone()).or_default().push(listener.clone());
         Interest { shared, id, listener }
     }
 
-    fn start(&self, resource: Resource) -> Shared {
+    fn start(&self, resource: Resource, namespace: &str) -> Shared {
         let kind = Arc::new(Mutex::new(Kind::default()));
-        let task = WatchTask::start(&self.api, &resource.clone(), "", Detail::Metadata, {
+        let task = WatchTask::start_in(&self.api, &resource.clone(), namespace, "", Detail::Metadata, {
             let kind = kind.clone();
             move |news| kind.lock().take_in(&resource, news)
         });

@@ -3,6 +3,7 @@
 //! Watches, polls, timers and finished requests wake a sync. A step then takes in what has happened, starts what is due
 //! and returns. It never waits, so nothing that is slow holds up anything else.
 
+pub(crate) mod destination;
 mod hooks;
 mod leader;
 mod ledgers;

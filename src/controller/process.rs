@@ -18,7 +18,7 @@ use super::source::{Builder, Polls};
 use super::syncs::{SyncWriter, Syncs};
 use super::{hooks, leader};
 use crate::api::KustomizationSync;
-use crate::cluster::{Api, Cluster, Connection, Home, Resource, watch_kind};
+use crate::cluster::{Api, Cluster, Connection, Home, Remotes, Resource, watch_kind};
 use crate::render::Helm;
 use crate::server::{self, Metrics, Probes, webhook};
 use crate::source::Sources;
@@ -50,6 +50,7 @@ pub async fn run(settings: Settings) -> Result<(), Error> {
         builder: Builder::new(settings.sources, settings.helm, &settings.namespace, Some(metrics.clone())),
         home: Home::new(api.clone(), settings.namespace),
         cluster: Cluster::new(api, settings.shard.as_deref()),
+        remotes: Remotes::new(settings.shard.as_deref(), Some(metrics.clone())),
         impersonates: true,
         claims: Arc::default(),
         syncs,

@@ -141,6 +141,7 @@ impl Reconciler {
             tokio::time::sleep(TIDY_INTERVAL).await;
             self.runtime.polls.tidy();
             services.claims.tidy();
+            services.remotes.tidy();
             let (sources, syncs) = (services.builder.sources.clone(), services.syncs.store.state());
             let tidy = move || {
                 sources.keep(syncs.iter().filter_map(|sync| Some(sync.applied_revision()?.id())));

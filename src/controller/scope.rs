@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use super::services::Services;
-use crate::api::{DriftPolicy, KustomizationSync, KustomizationSyncSpec, Reason};
-use crate::engine::{Failure, Policy, Scope};
-use crate::plan::{HealthChecks, IgnoreRules, Owner};
+use futures::future::BoxFuture;
+
+use super::services::{Destination, Services};
+use crate::api::{DriftPolicy, KustomizationSync, KustomizationSyncSpec, ObjectRef, Reason};
+use crate::engine::{Failure, Neighbours, Policy, Scope};
+use crate::plan::{ClusterId, HealthChecks, IgnoreRules, Ledger, Owner, same_cluster};
 
 /// Fails if an ignore rule or a health check does not compile.
 pub fn policy_of(spec: &KustomizationSyncSpec) -> Result<Policy, Failure> {
     let invalid = |message: String| Failure::lasting(Reason::InvalidSpec, message);
-    if spec.cluster.is_some() {
-        return Err(invalid("spec.cluster is not supported".into()));
-    }
     Ok(Policy {
         ignore: IgnoreRules::compile(&spec.drift.ignore).map_err(invalid)?,
         health: HealthChecks::compile(&spec.health_checks).map_err(invalid)?,
@@ -24,19 +23,40 @@ pub fn policy_of(spec: &KustomizationSyncSpec) -> Result<Policy, Failure> {
     })
 }
 
-pub fn owner_of(sync: &KustomizationSync) -> Owner {
-    Owner::new(sync.home_namespace(), &sync.id().name, sync.shard())
+pub fn owner_of(sync: &KustomizationSync, destination: &Destination) -> Owner {
+    destination.owner(Owner::new(sync.home_namespace(), &sync.id().name, sync.shard()))
 }
 
-pub fn scope_of(services: &Arc<Services>, sync: &KustomizationSync, policy: Policy) -> Scope {
+pub fn scope_of(
+    services: &Arc<Services>,
+    sync: &KustomizationSync,
+    destination: &Destination,
+    policy: Policy,
+) -> Scope {
     Scope {
-        cluster: services.cluster.clone(),
-        api: services.member_api(sync),
-        account: sync.account(),
-        owner: owner_of(sync),
+        cluster: destination.cluster.clone(),
+        api: destination.api.with_own_share(sync.uid()),
+        account: destination.secret().cloned().unwrap_or_else(|| sync.account()),
+        owner: owner_of(sync, destination),
         controller_namespace: services.home.namespace.clone(),
         policy,
-        neighbours: services.clone(),
+        neighbours: Arc::new(InCluster { services: services.clone(), cluster: destination.id.clone() }),
         metrics: services.metrics.clone(),
+    }
+}
+
+/// The other owners in one cluster. What an owner left behind there when it was pointed elsewhere is free.
+struct InCluster {
+    services: Arc<Services>,
+    cluster: Option<ClusterId>,
+}
+
+impl Neighbours for InCluster {
+    fn ledger_of<'a>(&'a self, owner: &'a ObjectRef) -> BoxFuture<'a, Result<Option<Ledger>, Failure>> {
+        // A lost ledger has no rows, and does not know its cluster.
+        let has_left = |ledger: &Ledger| {
+            ledger.rows().next().is_some() && same_cluster(ledger.cluster(), self.cluster.as_ref()) == Some(false)
+        };
+        Box::pin(async move { Ok(self.services.ledger_of(owner).await?.filter(|ledger| !has_left(ledger))) })
     }
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
+pub use super::destination::Destination;
+use super::destination::Route;
 use super::source::{Builder, Claims, Stakes, Surroundings};
 use super::syncs::Syncs;
 use crate::api::{KustomizationSync, ObjectRef};
-use crate::cluster::{Api, Cluster, Home};
+use crate::cluster::{Api, Cluster, Home, Remotes};
 use crate::engine::{Failure, Neighbours, Stored};
 use crate::plan::Ledger;
 use crate::server::Metrics;
@@ -16,6 +18,7 @@ pub struct Services {
     pub home: Arc<Home>,
     /// The home cluster as a place for members.
     pub cluster: Arc<Cluster>,
+    pub remotes: Remotes,
     /// False for a preview by a user who may not impersonate, and so acts as themselves.
     pub impersonates: bool,
     pub builder: Arc<Builder>,
@@ -25,21 +28,12 @@ pub struct Services {
     pub metrics: Option<Arc<Metrics>>,
 }
 
-/// Where a sync's members are.
-#[derive(Clone)]
-pub struct Destination {
-    /// Its discovery and its watches.
-    pub cluster: Arc<Cluster>,
-    /// Reads and writes the members: as the sync's account at home, and as the kubeconfig's user elsewhere.
-    pub api: Api,
-}
-
 impl Services {
-    /// The cluster that `spec.cluster` names. For the home cluster this makes no request.
+    /// The cluster that `spec.cluster` names. For the home cluster this makes no request; otherwise it reads the Secret.
     pub async fn destination(&self, sync: &KustomizationSync) -> Result<Destination, Failure> {
-        match &sync.spec.cluster {
-            None => Ok(Destination { cluster: self.cluster.clone(), api: self.member_api(sync) }),
-            Some(_) => Err(Failure::lasting(crate::api::Reason::InvalidSpec, "spec.cluster is not supported")),
+        match self.route(sync).await? {
+            Some(route) => route.arrive().await,
+            None => Ok(self.at_home(sync)),
         }
     }
 
@@ -51,14 +45,18 @@ impl Services {
         Surroundings { home: Some(self.home.clone()), destination, has_applied, stakes }
     }
 
+    pub async fn route(&self, sync: &KustomizationSync) -> Result<Option<Route>, Failure> {
+        Route::find(sync, &self.home_api(sync), &self.home, &self.remotes, self.builder.sources.network()).await
+    }
+
+    /// The destination of a sync that names no other cluster.
+    pub fn at_home(&self, sync: &KustomizationSync) -> Destination {
+        Destination::at_home(self.cluster.clone(), self.as_account(&self.cluster.api, sync))
+    }
+
     /// Reads what a sync's spec refers to, as its account.
     pub fn home_api(&self, sync: &KustomizationSync) -> Api {
         self.as_account(&self.home.api, sync)
-    }
-
-    /// Reads and writes a sync's members, as its account.
-    pub fn member_api(&self, sync: &KustomizationSync) -> Api {
-        self.as_account(&self.cluster.api, sync)
     }
 
     fn as_account(&self, api: &Api, sync: &KustomizationSync) -> Api {

@@ -10,7 +10,7 @@ use super::jobs::{Job, Spawner};
 use super::scope::Scope;
 use super::target::Target;
 use crate::backoff::{Backoff, Schedule};
-use crate::cluster::Catalog;
+use crate::cluster::{Catalog, Coverage};
 use crate::plan::Ledger;
 
 /// A target that is not in force yet.
@@ -34,19 +34,27 @@ pub(super) struct Request {
     /// The target is in force already, and is resolved again because a kind was missing or has gone.
     pub is_repeated: bool,
     retry: Schedule,
+    /// Keeps those watches open until the target is in force.
+    autoscalers: Coverage,
 }
 
 impl Aim {
     pub fn at(target: Target, is_repeated: bool, scope: &Arc<Scope>, spawner: &Spawner) -> Self {
-        Self::discover(Request { target, is_repeated, retry: Schedule::default() }, scope, spawner)
+        Self::discover(
+            Request { target, is_repeated, retry: Schedule::default(), autoscalers: Coverage::default() },
+            scope,
+            spawner,
+        )
     }
 
     fn discover(mut request: Request, scope: &Arc<Scope>, spawner: &Spawner) -> Self {
         request.retry.begin();
         let (cluster, build, distrust) = (scope.cluster.clone(), request.target.build.clone(), request.is_repeated);
+        request.autoscalers = cluster.autoscalers().cover(build.manifests.iter().map(|(it, _)| &*it.stated));
+        let autoscalers = request.autoscalers.clone();
         let job = spawner.spawn(async move {
             // Without their first list, a workload's replicas could be taken from its autoscaler.
-            cluster.autoscalers().tried().await;
+            autoscalers.tried().await;
             build.catalog(&cluster.discovery, distrust).await
         });
         Self::Discovering { request, job }

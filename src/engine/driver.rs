@@ -29,7 +29,7 @@ use super::target::{Permit, Purpose, Target};
 use super::view::View;
 use super::watches::Watches;
 use crate::api::{ObjectRef, Revision};
-use crate::cluster::{Home, Notices, Sighting};
+use crate::cluster::{Home, Notices, Resource, Sighting};
 use crate::plan::{Fate, Id, Ledger, runs_to_an_end};
 
 /// The target that is in force.
@@ -87,9 +87,14 @@ impl Engine {
         }
     }
 
-    /// Changes the account or the rules.
+    /// Changes the account, the rules, or the credentials for the same cluster.
     pub fn rescope(&mut self, scope: Scope, spawner: &Spawner) {
         let has_new_account = scope.account != self.scope.account;
+        if !Arc::ptr_eq(&scope.cluster, &self.scope.cluster) {
+            self.watches = Watches::default();
+            self.prune.forget_watches();
+            self.adoption.forget_watches();
+        }
         self.scope = Arc::new(scope);
         self.follow_kinds(spawner);
         self.reassess(self.members.ids());
@@ -268,7 +273,14 @@ impl Engine {
                 kinds.extend(goal.desired.catalog.find(group, kind, None).served().filter(|kind| kind.stored));
             }
         }
-        self.watches.follow(&kinds, &self.scope, &spawner.inbox);
+        let namespaces = |kind: &Resource| {
+            let built = goal.desired.objects.iter().chain(&goal.desired.hooks).map(|wanted| &wanted.id);
+            let ids = self.ledger.rows().map(|(id, _)| id).chain(built);
+            contents.namespaces_of(&kind.group, &kind.kind, ids.map(|id| &**id))
+        };
+        self.watches.follow(&kinds, namespaces, &self.scope, &spawner.inbox);
+        self.watches.autoscalers =
+            self.scope.cluster.autoscalers().cover(goal.desired.objects.iter().map(|wanted| &*wanted.id));
     }
 
     /// Starts the requests that are due.

@@ -84,7 +84,10 @@ impl Parent {
         {
             return None;
         }
-        let annotations: Value = annotations.into_iter().collect();
+        let mut annotations: Value = annotations.into_iter().collect();
+        if let Some(hub) = &owner.hub {
+            annotations[keys::HUB] = hub.as_str().into();
+        }
         Some(
             json!({"metadata": {"uid": self.uid(), "labels": {keys::APPLYSET_ID: owner.applyset}, "annotations": annotations}}),
         )

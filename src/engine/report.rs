@@ -7,7 +7,7 @@ use super::members::{Member, Members};
 use super::scope::Scope;
 use super::watches::Watches;
 use crate::api::{DriftedObject, HeldObject, ObjectRef, Reason, UnhealthyObject};
-use crate::cluster::{Lookup, Sight};
+use crate::cluster::Lookup;
 use crate::plan::{Health, Ledger, shorten};
 
 /// The most objects that a list holds.
@@ -83,7 +83,7 @@ impl MemberReport {
             drift: Listing::new(drift.reports().cloned(), LISTED),
             exempt: Listing::new(members.exempt().iter().map(|id| (**id).clone()), LISTED),
             left_behind: Listing::default(),
-            blind_spots: blind_spots(scope, desired, members, watches, drift),
+            blind_spots: blind_spots(desired, members, watches, drift),
             unhealthy: Listing::new(unhealthy.into_iter().map(|member| describe(member, wait)), LISTED),
             health_reason,
         }
@@ -100,7 +100,7 @@ fn describe(member: &Member, wait: &HealthWait) -> UnhealthyObject {
     }
 }
 
-fn blind_spots(scope: &Scope, desired: &Desired, members: &Members, watches: &Watches, drift: &Drift) -> Vec<String> {
+fn blind_spots(desired: &Desired, members: &Members, watches: &Watches, drift: &Drift) -> Vec<String> {
     let mut spots = Vec::new();
     for (kind, cause) in watches.blind() {
         if members.iter().any(|member| member.wanted.id.kind == kind) {
@@ -113,8 +113,7 @@ fn blind_spots(scope: &Scope, desired: &Desired, members: &Members, watches: &Wa
     if let Some(wanted) = desired.objects.iter().find(|wanted| matches!(wanted.kind, Lookup::Unknown)) {
         spots.push(format!("{} cannot be checked: its API group does not answer discovery", wanted.id));
     }
-    let autoscalers = scope.cluster.autoscalers();
-    if let (false, Sight::Failing(cause)) = (autoscalers.has_listed(), autoscalers.sight()) {
+    if let Some(cause) = watches.autoscalers.blindness() {
         spots.push(format!("HorizontalPodAutoscaler cannot be listed, so replicas are left alone: {cause}"));
     }
     if spots.is_empty() && !members.all_observed() {

@@ -33,7 +33,7 @@ pub struct Scope {
     pub cluster: Arc<Cluster>,
     /// The cluster, as `account`.
     pub api: Api,
-    /// The ServiceAccount that advice on missing rights names.
+    /// The ServiceAccount that advice on missing rights names, or the Secret with the credentials for another cluster.
     pub account: ObjectRef,
     pub owner: Owner,
     /// What kusync itself has in this namespace is never deleted without approval.

@@ -15,22 +15,30 @@ pub struct Owner {
     pub name: String,
     pub applyset: String,
     pub shard: Option<String>,
+    /// The cluster that the owner is in, if its members are in another.
+    pub hub: Option<String>,
 }
 
 impl Owner {
     pub fn new(namespace: &str, name: &str, shard: Option<&str>) -> Self {
-        let hash = Sha256::digest(format!("{name}.{namespace}.KustomizationSync.kusync.dev"));
-        let applyset = format!("applyset-{}-v1", BASE64_URL_SAFE_NO_PAD.encode(hash));
-        Self { namespace: namespace.into(), name: name.into(), applyset, shard: shard.map(Into::into) }
+        let applyset = applyset_id(&format!("{name}.{namespace}.KustomizationSync.kusync.dev"));
+        Self { namespace: namespace.into(), name: name.into(), applyset, shard: shard.map(Into::into), hub: None }
+    }
+
+    /// With a hub, it has another id than every owner of the same name in any other cluster.
+    pub fn of_hub(self, hub: Option<&str>) -> Self {
+        let Some(hub) = hub else { return self };
+        Self { applyset: applyset_id(&format!("{}.{hub}", self.applyset)), hub: Some(hub.into()), ..self }
     }
 
     /// Every ownership label, and the value that a member has for it.
-    pub fn labels(&self) -> [(&'static str, Option<&str>); 4] {
+    pub fn labels(&self) -> [(&'static str, Option<&str>); 5] {
         [
             (keys::PART_OF, Some(&self.applyset)),
             (keys::SYNC_NAME, Some(&self.name)),
             (keys::SYNC_NAMESPACE, Some(&self.namespace)),
             (keys::SHARD, self.shard.as_deref()),
+            (keys::HUB, self.hub.as_deref()),
         ]
     }
 
@@ -38,6 +46,10 @@ impl Owner {
     pub fn id(&self) -> ObjectRef {
         ObjectRef::sync(&self.namespace, &self.name)
     }
+}
+
+fn applyset_id(parent: &str) -> String {
+    format!("applyset-{}-v1", BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(parent)))
 }
 
 /// The kinds and namespaces in which a parent says its members may be found.
@@ -68,6 +80,18 @@ impl Contents {
         }
         self.kinds.extend(kinds.into_iter().map(|(kind, group)| (kind.clone(), group.clone())));
         self.namespaces.extend(namespaces.into_iter().filter(|namespace| !namespace.is_empty()).cloned());
+    }
+
+    /// Where objects of a kind are to be expected: where `members` has some, or else wherever any may be.
+    pub fn namespaces_of<'a>(
+        &self,
+        group: &str,
+        kind: &str,
+        members: impl Iterator<Item = &'a ObjectRef>,
+    ) -> BTreeSet<String> {
+        let of_kind = members.filter(|id| id.is(group, kind) && !id.namespace.is_empty());
+        let namespaces: BTreeSet<_> = of_kind.map(|id| &id.namespace).collect();
+        if namespaces.is_empty() { self.namespaces.clone() } else { namespaces.into_iter().cloned().collect() }
     }
 
     /// The parent's annotations, as kubectl writes them.

@@ -11,7 +11,7 @@ pub enum Labelled {
     Nobody,
     Us,
     Sync(Owner),
-    /// Another tool's ApplySet, or labels that do not agree with each other.
+    /// Another tool's ApplySet, a sync in another cluster than ours, or labels that do not agree with each other.
     Stranger,
 }
 
@@ -19,6 +19,7 @@ pub fn labelled(live: &Value, us: &Owner) -> Labelled {
     let label = |key: &str| live["metadata"]["labels"][key].as_str();
     let Some(applyset) = label(keys::PART_OF) else { return Labelled::Nobody };
     let named = Owner::new(label(keys::SYNC_NAMESPACE).unwrap_or(""), label(keys::SYNC_NAME).unwrap_or(""), None);
+    let named = named.of_hub(us.hub.as_deref());
     if applyset == us.applyset {
         Labelled::Us
     } else if applyset == named.applyset {

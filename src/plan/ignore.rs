@@ -166,5 +166,5 @@ impl Ignored {
 }
 
 fn shows_ownership(label: &str) -> bool {
-    [keys::PART_OF, keys::SYNC_NAME, keys::SYNC_NAMESPACE, keys::SHARD].contains(&label)
+    [keys::PART_OF, keys::SYNC_NAME, keys::SYNC_NAMESPACE, keys::SHARD, keys::HUB].contains(&label)
 }

@@ -9,13 +9,15 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
-use super::{Adopted, Apply, Health, Hold, HookLog, Id, Manifest, Predecessor, Wave};
+use super::{Adopted, Apply, ClusterId, Health, Hold, HookLog, Id, Manifest, Predecessor, Wave, count, summarise};
 use crate::api::{ObjectRef, Revision};
 
 /// The version of the stored form. Every later release must read it.
 const FORMAT: u32 = 1;
 /// With the longest names, a part stays below the megabyte that a Secret holds even if nothing compresses.
 const ROWS_PER_PART: usize = 1000;
+/// How many of the objects that stayed behind in another cluster are named.
+const NAMED: usize = 10;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -113,6 +115,20 @@ struct Head {
     hooks: Arc<HookLog>,
     #[serde(skip_serializing_if = "is_default")]
     adopted: Option<Arc<Adopted>>,
+    /// Absent for the home cluster.
+    #[serde(skip_serializing_if = "is_default")]
+    cluster: Option<ClusterId>,
+    #[serde(skip_serializing_if = "is_default")]
+    departure: Option<Departure>,
+}
+
+/// What stayed behind when the owner was last pointed at another cluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Departure {
+    /// The owner's generation at that time.
+    generation: Option<i64>,
+    remark: String,
 }
 
 #[derive(Deserialize)]
@@ -206,6 +222,47 @@ impl Ledger {
 
     pub fn set_shard(&mut self, shard: Option<&str>) {
         self.edit_head(|head| head.shard = shard.map(Into::into));
+    }
+
+    /// The cluster that the rows describe; `None` for the home cluster.
+    pub fn cluster(&self) -> Option<&ClusterId> {
+        self.head.cluster.as_ref()
+    }
+
+    /// Notes another way to recognise the same cluster.
+    pub fn set_cluster(&mut self, cluster: Option<ClusterId>) {
+        self.edit_head(|head| head.cluster = cluster);
+    }
+
+    /// Starts over in another cluster, and notes what stays behind.
+    pub fn move_to(&mut self, cluster: Option<ClusterId>, generation: Option<i64>) {
+        if self.rows.is_empty() && is_default(&self.head.hooks) && self.head.adopted.is_none() {
+            // It is saved with the first row.
+            self.head.cluster = cluster;
+            return;
+        }
+        let applied: Vec<_> = self.rows().filter(|(_, row)| row.uid.is_some()).map(|(id, _)| id.to_string()).collect();
+        let departure = (!applied.is_empty()).then(|| {
+            let (number, names) = (count(applied.len(), "object"), summarise(applied.into_iter(), NAMED));
+            Departure {
+                generation,
+                remark: format!("{number} stayed behind, unmanaged, in the previous cluster: {names}"),
+            }
+        });
+        *self = Self::new(self.head.key.clone(), self.head.shard.clone());
+        self.head.cluster = cluster;
+        self.head.departure = departure;
+        self.unsaved.insert(0);
+    }
+
+    /// Whether [`Self::move_to`] has dropped the rows, and that is not stored yet.
+    pub fn has_just_moved(&self) -> bool {
+        self.rows.is_empty() && self.has_unsaved() && self.head.departure.is_some()
+    }
+
+    /// What stayed behind in the previous cluster. It is told until the owner's spec changes again.
+    pub fn stayed_behind(&self, generation: Option<i64>) -> Option<&str> {
+        Some(&self.head.departure.as_ref().filter(|departure| departure.generation == generation)?.remark)
     }
 
     /// The commit of the last prune that held something.
@@ -404,6 +461,20 @@ mod tests {
             Row { uid: Some("u1".into()), manifest: 7, verified: 8, wave: Wave(-1), keep: true, job, ..Row::default() },
         ];
         assert_eq!(ledger.rows().map(|(_, row)| row.clone()).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn a_ledger_without_a_cluster_is_of_the_home_cluster_and_takes_no_row_to_another() {
+        let mut ledger = open(FORMAT_1).unwrap();
+        assert_eq!(ledger.cluster(), None);
+        let cluster = ClusterId { uid: Some("u".into()), endpoint: 7 };
+        ledger.move_to(Some(cluster.clone()), Some(2));
+        let mut stored = Ledger::default();
+        stored.decode(0, &ledger.take_unsaved().unwrap()[0].1).unwrap();
+        assert_eq!((stored.cluster(), stored.rows().count(), stored.held_at()), (Some(&cluster), 0, None));
+        let remark = stored.stayed_behind(Some(2)).unwrap();
+        assert!(remark.starts_with("2 objects") && remark.contains("Job/shop/migrate"), "{remark}");
+        assert_eq!(stored.stayed_behind(Some(3)), None);
     }
 
     #[test]

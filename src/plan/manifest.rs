@@ -148,7 +148,7 @@ fn normalise(object: &mut Value, id: &ObjectRef) -> Result<(), String> {
     if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
         metadata.retain(|field, _| field != "namespace" && !SERVER_METADATA.contains(&field.as_str()));
         // Exported objects carry these. An approval must come from a person, and be spent once.
-        remove_keys(metadata, "labels", &[keys::PART_OF, keys::SYNC_NAME, keys::SYNC_NAMESPACE]);
+        remove_keys(metadata, "labels", &[keys::PART_OF, keys::SYNC_NAME, keys::SYNC_NAMESPACE, keys::HUB]);
         remove_keys(metadata, "annotations", &[keys::LAST_APPLIED, keys::APPROVE_PRUNE]);
         // On a sync the label chooses its shard.
         if !id.is_sync() {

@@ -3,6 +3,7 @@
 mod adoption;
 mod applyset;
 mod claim;
+mod cluster_id;
 mod dependencies;
 mod drift;
 mod fields;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 pub use adoption::{Adopted, installs, is_suspension_in_git};
 pub use applyset::{Contents, Owner};
 pub use claim::{Claim, Labelled, claim, labelled};
+pub use cluster_id::{ClusterId, same_cluster};
 pub use dependencies::cycle;
 pub use drift::{Difference, Masking, differences};
 pub use fields::{FieldPath, FieldSet};

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod clusters;
 mod errors;
 mod namespaces;
 mod prune;

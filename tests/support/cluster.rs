@@ -6,10 +6,12 @@ use std::ops::Deref;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Api, Mark, Process, Repo, Request, audit, eventually, root, tool};
 
@@ -37,6 +39,7 @@ impl Default for ClusterOptions {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Endpoints {
+    number: usize,
     dir: PathBuf,
     server: String,
     ca: PathBuf,
@@ -55,7 +58,27 @@ pub struct Cluster {
     git_root: PathBuf,
     /// The supervisor's process group, which it kills when this process ends, however it ends.
     group: i32,
-    supervisor: Mutex<(Child, BufReader<ChildStdout>)>,
+    supervisor: Arc<Mutex<Supervisor>>,
+    /// Which of the supervisor's clusters this is.
+    number: usize,
+    ca: PathBuf,
+}
+
+/// The running `hack/cluster.py`.
+struct Supervisor {
+    child: Child,
+    answers: BufReader<ChildStdout>,
+}
+
+impl Supervisor {
+    fn answer(&mut self) -> String {
+        (&mut self.answers).lines().next().expect("hack/cluster.py answers").unwrap()
+    }
+
+    fn order(&mut self, order: &str) -> String {
+        writeln!(self.child.stdin.as_mut().unwrap(), "{order}").unwrap();
+        self.answer()
+    }
 }
 
 impl Cluster {
@@ -83,16 +106,50 @@ impl Cluster {
             .process_group(0)
             .spawn()
             .expect("python3 starts");
-        let mut answers = BufReader::new(child.stdout.take().unwrap());
-        let Endpoints { dir, server, ca, token, admin_token, git_url, git_root } =
-            serde_json::from_str(&read_line(&mut answers)).unwrap();
-        let api = Api::new(server, ca, token, admin_token, dir.clone());
-        let cluster =
-            Self { api, dir, git_url, git_root, group: child.id() as i32, supervisor: (child, answers).into() };
+        let mut supervisor = Supervisor { answers: BufReader::new(child.stdout.take().unwrap()), child };
+        let cluster = Self::at(&supervisor.answer(), Arc::new(supervisor.into()));
         if options.install {
             cluster.install();
         }
         Arc::new(cluster)
+    }
+
+    /// One of the two other clusters that the tests of one binary share.
+    pub fn remote(which: usize) -> Arc<Self> {
+        static REMOTES: [OnceLock<Arc<Cluster>>; 2] = [const { OnceLock::new() }; 2];
+        REMOTES[which].get_or_init(|| Self::shared().another()).clone()
+    }
+
+    /// A new cluster with the CRD and the shipped RBAC: an API server on this one's etcd, with no controller manager.
+    pub fn another(&self) -> Arc<Self> {
+        let endpoints = self.supervisor.lock().unwrap().order("add");
+        let cluster = Self::at(&endpoints, self.supervisor.clone());
+        cluster.install();
+        Arc::new(cluster)
+    }
+
+    fn at(endpoints: &str, supervisor: Arc<Mutex<Supervisor>>) -> Self {
+        let Endpoints { number, dir, server, ca, token, admin_token, git_url, git_root } =
+            serde_json::from_str(endpoints).unwrap();
+        let api = Api::new(server, ca.clone(), token, admin_token, dir.clone());
+        let group = supervisor.lock().unwrap().child.id() as i32;
+        Self { api, dir, git_url, git_root, group, supervisor, number, ca }
+    }
+
+    /// The authority of its certificate, in base64.
+    pub fn authority(&self) -> String {
+        BASE64_STANDARD.encode(fs::read(&self.ca).unwrap())
+    }
+
+    /// A kubeconfig that names no file, as a Secret must hold it.
+    pub fn inline_kubeconfig(&self, token: &str) -> Value {
+        let cluster = json!({"server": self.server, "certificate-authority-data": self.authority()});
+        json!({
+            "clusters": [{"name": "remote", "cluster": cluster}],
+            "users": [{"name": "remote", "user": {"token": token}}],
+            "contexts": [{"name": "remote", "context": {"cluster": "remote", "user": "remote"}}],
+            "current-context": "remote",
+        })
     }
 
     fn install(&self) {
@@ -124,10 +181,13 @@ impl Cluster {
         self.start(part);
     }
 
+    /// Makes a part hang for good: its connections stay open, and nothing answers.
+    pub fn pause(&self, part: &str) {
+        self.order("pause", part);
+    }
+
     fn order(&self, verb: &str, part: &str) {
-        let (child, answers) = &mut *self.supervisor.lock().unwrap();
-        writeln!(child.stdin.as_mut().unwrap(), "{verb} {part}").unwrap();
-        read_line(answers);
+        self.supervisor.lock().unwrap().order(&format!("{verb} {part} {}", self.number));
     }
 
     /// A new, empty repository on the git server.
@@ -152,10 +212,6 @@ impl Cluster {
     }
 }
 
-fn read_line(answers: &mut impl BufRead) -> String {
-    answers.lines().next().expect("hack/cluster.py answers").unwrap()
-}
-
 impl Deref for Cluster {
     type Target = Api;
 
@@ -164,11 +220,9 @@ impl Deref for Cluster {
     }
 }
 
-impl Drop for Cluster {
+impl Drop for Supervisor {
     fn drop(&mut self) {
-        // Waiting closes the supervisor's input, which ends it.
-        if let Ok((child, _)) = self.supervisor.get_mut() {
-            let _ = child.wait();
-        }
+        // Waiting closes its input, which ends it.
+        let _ = self.child.wait();
     }
 }

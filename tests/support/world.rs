@@ -49,6 +49,18 @@ impl World {
         Self::build(Cluster::private(options), unique_name(), None)
     }
 
+    /// A world of the same name on another cluster, with its controller not started yet.
+    pub fn twin(&self, cluster: Arc<Cluster>) -> Self {
+        Self::build(cluster, self.name.clone(), self.shard.clone())
+    }
+
+    /// Puts a kubeconfig for the `kusync` account of another world into a Secret here, and gives its token.
+    pub fn register(&self, secret: &str, other: &Self) -> String {
+        let token = other.token("kusync");
+        self.secret(secret, &[("value", &other.cluster.inline_kubeconfig(&token).to_string())]);
+        token
+    }
+
     fn build(cluster: Arc<Cluster>, name: String, shard: Option<String>) -> Self {
         let api = namespace_with_account(&cluster, &name);
         api.apply(json!({

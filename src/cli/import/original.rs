@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::api::keys;
 
 /// Labels and annotations with which tools track an object. On a sync they would make it look like theirs to prune.
-const BOOKKEEPING: [&str; 11] = [
+const BOOKKEEPING: [&str; 12] = [
     "argocd.argoproj.io/refresh",
     "reconcile.fluxcd.io/requestedAt",
     keys::ARGO_TRACKING_ID,
@@ -16,6 +16,7 @@ const BOOKKEEPING: [&str; 11] = [
     keys::FLUX_NAME,
     keys::FLUX_NAMESPACE,
     keys::LAST_APPLIED,
+    keys::HUB,
     keys::PART_OF,
     keys::SYNC_NAME,
     keys::SYNC_NAMESPACE,

@@ -38,8 +38,10 @@ fn steps(sync: &KustomizationSync, connection: &Connection) -> Vec<Step> {
         steps.extend(for_failure(sync, &ready.reason, &aim, connection));
     }
     if let Some(first) = status.unhealthy.first() {
-        let command = describe(&first.object, &namespace, connection);
-        steps.push(("See why an object has not rolled out:", command));
+        steps.push(match sync.spec.cluster {
+            None => ("See why an object has not rolled out:", describe(&first.object, &namespace, connection)),
+            Some(_) => ("See which objects have not rolled out in the other cluster:", format!("kusync tree {aim}")),
+        });
     }
     if !status.drift.is_empty() {
         let advice = match sync.spec.drift.policy {
@@ -61,6 +63,7 @@ fn for_failure(sync: &KustomizationSync, reason: &str, aim: &str, connection: &C
     let account = format!("system:serviceaccount:{namespace}:{}", sync.spec.service_account_name);
     let rights = format!("kubectl auth can-i --list --as {account} {}", connection.aim(&namespace));
     let others = format!("kusync status {}", connection.aim(&namespace));
+    let tree = format!("kusync tree {aim}");
     let table = [
         (Reason::InvalidSpec, "Correct the spec:", &edit),
         (
@@ -68,6 +71,7 @@ fn for_failure(sync: &KustomizationSync, reason: &str, aim: &str, connection: &C
             "Create or correct what it refers to, in the sync's namespace, and try again:",
             &retry,
         ),
+        (Reason::ClusterUnreachable, "Check the cluster and its Secret. To try them from this machine:", &tree),
         (Reason::FetchFailed, "Check the URL, the ref and the credentials in spec.source, and try again:", &retry),
         (
             Reason::VerificationFailed,

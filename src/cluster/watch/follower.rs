@@ -4,11 +4,10 @@
 //! version after every break. A server whose etcd was restored accepts that version, although it lies in the future or
 //! in another history, and then reports nothing.
 
-use std::pin::pin;
 use std::time::Duration;
 
 use kube::runtime::watcher::Event;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::Report;
 use super::requests::{Change, ChangeType, Fault, Requests};
@@ -21,8 +20,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE_WHEN_REFUSED: Duration = Duration::from_secs(15);
 /// Failures that pass sooner than this are not reported.
 const GRACE: Duration = Duration::from_secs(3);
-/// A request that takes longer than this is reported, but still awaited.
-const SLOW: Duration = Duration::from_secs(10);
 /// A watch counts as sound once it has stayed open this long. Some servers accept one and then send an error.
 const PROBATION: Duration = Duration::from_secs(1);
 
@@ -68,7 +65,7 @@ impl Follower {
     }
 
     async fn list(&mut self, token: &str) -> Result<(), Fault> {
-        let page = reporting_slowness(&mut self.report, self.requests.page(token)).await?;
+        let page = reporting_slowness(&self.requests, &mut self.report, self.requests.page(token)).await?;
         if token.is_empty() {
             self.report.objects(Event::Init);
         }
@@ -93,7 +90,8 @@ impl Follower {
 
     /// Follows one watch request to its end.
     async fn watch(&mut self, version: &str) -> Result<(), Fault> {
-        let mut changes = reporting_slowness(&mut self.report, self.requests.changes_after(version)).await?;
+        let mut changes =
+            reporting_slowness(&self.requests, &mut self.report, self.requests.changes_after(version)).await?;
         let sound_at = Instant::now() + PROBATION;
         while let Ok(change) = tokio::time::timeout_at(sound_at, changes.next()).await {
             // A server that ends every watch at once must not be asked in a busy loop.
@@ -139,6 +137,10 @@ impl Follower {
             Fault::Failed(error) => error.code,
         };
         tracing::debug!(kind = self.report.kind, status = code, "watch interrupted");
+        // A kind that stays refused says nothing new about the server or our rights.
+        if !(self.report.is_failing() && matches!(code, 403..=405 | 429 | 500)) {
+            self.requests.connection.doubts.notify_one();
+        }
         let troubled_for = self.troubled_since.get_or_insert_with(Instant::now).elapsed();
         if matches!(fault, Fault::Silent) || code == 403 || troubled_for >= GRACE {
             self.report.failing(&explain(fault));
@@ -151,13 +153,8 @@ impl Follower {
     }
 }
 
-async fn reporting_slowness<T>(report: &mut Report, request: impl Future<Output = T>) -> T {
-    let mut request = pin!(request);
-    if let Ok(answer) = timeout(SLOW, &mut request).await {
-        return answer;
-    }
-    report.failing("the API server is slow to answer");
-    request.await
+async fn reporting_slowness<T>(requests: &Requests, report: &mut Report, request: impl Future<Output = T>) -> T {
+    requests.connection.noting_slowness(request, || report.failing("the API server is slow to answer")).await
 }
 
 /// The server's own message is not passed on: it can quote any tenant's object.

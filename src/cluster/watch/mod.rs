@@ -52,11 +52,23 @@ impl WatchTask {
         detail: Detail,
         handle: impl FnMut(News) + Send + 'static,
     ) -> Self {
+        Self::start_in(api, resource, "", selector, detail, handle)
+    }
+
+    /// The same in one namespace, or in all if it is empty.
+    pub fn start_in(
+        api: &Api,
+        resource: &Resource,
+        namespace: &str,
+        selector: &str,
+        detail: Detail,
+        handle: impl FnMut(News) + Send + 'static,
+    ) -> Self {
         let (publish, sight) = watch::channel(Sight::Starting);
         let kind = format!("{}.{}", resource.kind, resource.group).trim_end_matches('.').to_owned();
         let report =
             Report { kind, sight: publish, observer: api.connection.observer.clone(), handle: Box::new(handle) };
-        let requests = Requests::new(api.connection.clone(), resource, selector, detail);
+        let requests = Requests::new(api.connection.clone(), resource, namespace, selector, detail);
         let task = tokio::spawn(Follower::new(requests, report).run());
         Self { sight, _task: AbortOnDropHandle::new(task) }
     }

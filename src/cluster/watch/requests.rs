@@ -34,7 +34,7 @@ impl From<Error> for Fault {
 }
 
 pub(super) struct Requests {
-    connection: Arc<Connection>,
+    pub connection: Arc<Connection>,
     /// With the selector.
     url: String,
     page_size: usize,
@@ -68,10 +68,21 @@ pub(super) struct Changes {
 }
 
 impl Requests {
-    pub fn new(connection: Arc<Connection>, resource: &Resource, selector: &str, detail: Detail) -> Self {
+    pub fn new(
+        connection: Arc<Connection>,
+        resource: &Resource,
+        namespace: &str,
+        selector: &str,
+        detail: Detail,
+    ) -> Self {
         // One definition can be a megabyte of schema.
         let page_size = if resource.is("apiextensions.k8s.io", "CustomResourceDefinition") { 20 } else { 250 };
-        Self { connection, url: format!("{}?labelSelector={}", resource.url(""), escape(selector)), page_size, detail }
+        Self {
+            connection,
+            url: format!("{}?labelSelector={}", resource.url(namespace), escape(selector)),
+            page_size,
+            detail,
+        }
     }
 
     /// The first page has an empty token.
@@ -79,7 +90,7 @@ impl Requests {
         let url = format!("{}&limit={}&continue={}", self.url, self.page_size, escape(token));
         let accept = if self.detail == Detail::Whole { JSON } else { METADATA_LIST };
         let pool = self.connection.pool();
-        let read = async { decode(&collect(get(&pool, &url, accept).await?).await?) };
+        let read = async { decode(&self.connection.collect(self.get(&pool, &url, accept).await?).await?) };
         unless_silent(&self.connection, &pool, REQUEST_TIMEOUT, read).await
     }
 
@@ -92,8 +103,17 @@ impl Requests {
         );
         let accept = if self.detail == Detail::Whole { JSON } else { METADATA };
         let pool = self.connection.pool();
-        let body = unless_silent(&self.connection, &pool, LONGEST_SILENCE, get(&pool, &url, accept)).await?;
+        let body = unless_silent(&self.connection, &pool, LONGEST_SILENCE, self.get(&pool, &url, accept)).await?;
         Ok(Changes { connection: self.connection.clone(), pool, body, unread: BytesMut::new(), searched: 0 })
+    }
+
+    async fn get(&self, pool: &Pool, url: &str, accept: &str) -> Result<kube::client::Body, Error> {
+        let response = pool.send(http::Request::get(url).header(header::ACCEPT, accept), Bytes::new()).await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response.into_body());
+        }
+        Err(Error::answered(status.as_u16(), &self.connection.collect(response.into_body()).await?))
     }
 }
 
@@ -106,6 +126,9 @@ impl Changes {
                 return Ok(Some(decode(&line)?));
             }
             self.searched = self.unread.len();
+            if self.searched > self.connection.largest_answer {
+                return Err(Error::other("an event of the watch is too large".into()).into());
+            }
             if self.unread.is_empty() {
                 // An idle watch should not keep the buffer of its largest object.
                 self.unread = BytesMut::new();
@@ -131,17 +154,4 @@ async fn unless_silent<T>(
         return Err(Fault::Silent);
     };
     Ok(answer?)
-}
-
-async fn get(pool: &Pool, url: &str, accept: &str) -> Result<kube::client::Body, Error> {
-    let response = pool.send(http::Request::get(url).header(header::ACCEPT, accept), Bytes::new()).await?;
-    let status = response.status();
-    if status.is_success() {
-        return Ok(response.into_body());
-    }
-    Err(Error::answered(status.as_u16(), &collect(response.into_body()).await?))
-}
-
-async fn collect(body: kube::client::Body) -> Result<Bytes, Error> {
-    Ok(body.collect().await.map_err(|error| Error::unanswered(&error))?.to_bytes())
 }

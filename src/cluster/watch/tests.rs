@@ -13,7 +13,7 @@ use super::requests::RENEWAL;
 use super::*;
 use crate::api::ObjectRef;
 use crate::cluster::scripted::{Log, scripted};
-use crate::cluster::{Inbox, MemberWatches, Signals, Trigger};
+use crate::cluster::{Cluster, Home, Inbox, MemberWatch, Trigger};
 
 fn start(answer: impl FnMut(&str) -> Response + Send + 'static) -> (WatchTask, Log) {
     let (api, log) = scripted(answer);
@@ -98,8 +98,8 @@ async fn subscribers_hear_of_a_restore_even_if_etcd_has_counted_past_it() {
             false => lists.next().unwrap(),
         });
         let inbox = Inbox::new(|| ());
-        let _watch =
-            MemberWatches::new(&api, None).subscribe(&Arc::new(Resource::of::<ConfigMap>()), false, "set", &inbox);
+        let mut watch = MemberWatch::new(&Arc::new(Resource::of::<ConfigMap>()), false, "set", &inbox);
+        Cluster::new(api, None).watches.cover(&mut watch, Default::default);
         sleep(seconds(1)).await;
         assert!(!inbox.take().rewound);
         sleep(seconds(10)).await;
@@ -156,7 +156,7 @@ async fn a_list_signals_only_what_may_have_changed() {
         true => idle(),
         false => lists.next().unwrap(),
     });
-    let signals = Signals::new(&api);
+    let signals = &Home::new(api, String::new()).signals;
     let inbox = Inbox::new(|| ());
     let listen = |name, trigger| {
         signals.listen(&Resource::of::<ConfigMap>(), ObjectRef::new("", "ConfigMap", "", name), trigger, &inbox)

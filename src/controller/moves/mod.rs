@@ -2,6 +2,7 @@
 
 mod search;
 mod sibling;
+mod whereabouts;
 mod wishes;
 
 pub use search::Pruner;

@@ -9,6 +9,7 @@ use futures::TryStreamExt;
 use futures::future::{BoxFuture, try_join_all};
 
 use super::sibling::{Declaration, Sibling, declared, fails_with, was_failing_before};
+use super::whereabouts::Whereabouts;
 use super::wishes::Wishes;
 use crate::api::{KustomizationSync, ObjectRef, Reason};
 use crate::cluster::{Error, Resource};
@@ -48,6 +49,7 @@ struct Search<'a> {
     /// With its latest status, which tells the branch that it follows.
     us: &'a KustomizationSync,
     wishes: Wishes<'a>,
+    whereabouts: Whereabouts<'a>,
     candidates: &'a [Candidate],
     names: HashSet<&'a str>,
     last_commits: HashSet<Option<String>>,
@@ -67,6 +69,7 @@ impl Moves for Pruner {
                 pruner: self,
                 us,
                 wishes: Wishes::new(&self.services, us, self.inputs.as_ref()),
+                whereabouts: Whereabouts::new(&self.services, us),
                 candidates,
                 names: candidates.iter().map(|candidate| candidate.id.name.as_str()).collect(),
                 last_commits: candidates.iter().map(|candidate| candidate.last_commit.clone()).collect(),
@@ -127,6 +130,7 @@ impl Search<'_> {
             let id = sync.id();
             // A spec names a ServiceAccount, so it counts only if its author could really apply it.
             if self.is_news(&sync)
+                && self.whereabouts.is_at_home(&declarer.sync).await
                 && considered.insert(id.clone())
                 && api.may("patch", &Resource::of::<KustomizationSync>(), &id).await?
             {
@@ -181,7 +185,7 @@ impl Search<'_> {
         if was_failing_before(&latest, self.candidates, self.wishes.needs_no_fetch(&latest)) {
             return Ok(false);
         }
-        Ok(is_known_to_matter || sibling.matters_to(self.services(), self.candidates).await?)
+        Ok(is_known_to_matter || sibling.matters_to(&self.whereabouts, self.candidates).await?)
     }
 
     async fn answer(&self, sibling: &Sibling) -> Result<Said, Error> {
@@ -212,7 +216,7 @@ impl Search<'_> {
         let first_allowed = |(candidate, choices): (usize, Vec<usize>)| async move {
             let candidate = &self.candidates[candidate];
             for choice in choices {
-                if replies[choice].sibling.may_write(self.services(), candidate).await? {
+                if replies[choice].sibling.may_write(&self.whereabouts, candidate).await? {
                     return Ok::<_, Error>(Some((candidate.id.clone(), replies[choice].receiver())));
                 }
             }
@@ -234,7 +238,7 @@ impl Search<'_> {
                 // If its ledger cannot be read, it may want anything that it is allowed to write.
                 let wants =
                     ledger.as_ref().map_or(true, |it| it.get(&candidate.id).is_some_and(|row| row.leaving.is_none()));
-                if wants && sibling.may_write(self.services(), candidate).await? {
+                if wants && sibling.may_write(&self.whereabouts, candidate).await? {
                     let receiver =
                         Receiver { owner: sibling.sync.id(), declared_by: None, unreachable: ledger.is_err() };
                     receivers.insert(candidate.id.clone(), receiver);

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::whereabouts::Whereabouts;
 use crate::api::{ConditionType, KustomizationSync, ObjectRef, Reason, keys};
 use crate::cluster::Error;
-use crate::controller::services::Services;
 use crate::engine::{Build, Candidate};
 
 #[derive(Clone)]
@@ -37,25 +37,24 @@ impl Sibling {
     }
 
     /// A sync that may not write an object cannot keep it from being pruned.
-    pub async fn may_write(&self, services: &Services, candidate: &Candidate) -> Result<bool, Error> {
-        // The commit that creates a sync usually binds its ServiceAccount too, so its declarer's rights count as well.
-        let declarer = self.declaration.as_ref().map(|declaration| &declaration.by);
-        for sync in [Some(&self.sync), declarer].into_iter().flatten() {
-            if services.member_api(sync).may("patch", &candidate.resource, &candidate.id).await? {
-                return Ok(true);
+    pub async fn may_write(&self, whereabouts: &Whereabouts<'_>, candidate: &Candidate) -> Result<bool, Error> {
+        match (whereabouts.may_write(&self.sync, candidate).await?, &self.declaration) {
+            // The commit that creates a sync usually binds its ServiceAccount too, so its declarer's rights count as well.
+            (Some(false), Some(declaration)) => {
+                Ok(whereabouts.may_write(&declaration.by, candidate).await? == Some(true))
             }
+            (own, _) => Ok(own == Some(true)),
         }
-        Ok(false)
     }
 
     /// Whether its answer could keep any of the candidates.
-    pub async fn matters_to(&self, services: &Services, candidates: &[Candidate]) -> Result<bool, Error> {
+    pub async fn matters_to(&self, whereabouts: &Whereabouts<'_>, candidates: &[Candidate]) -> Result<bool, Error> {
         let kinds = self.sync.annotation(keys::APPLYSET_KINDS);
         if kinds.is_some_and(|kinds| kinds.contains("KustomizationSync.kusync.dev")) {
             return Ok(true);
         }
         for candidate in candidates {
-            if self.may_write(services, candidate).await? {
+            if self.may_write(whereabouts, candidate).await? {
                 return Ok(true);
             }
         }

@@ -168,6 +168,17 @@ impl Tracker {
         }
     }
 
+    /// The cluster is reached with other credentials now. A chart is rendered again, and watches with those.
+    pub fn reconnect(&mut self) {
+        if let Stage::Following(following) = &mut self.stage
+            && (following.builds.is_working()
+                || following.builds.last.iter().any(|last| last.followed.cluster.is_some()))
+        {
+            following.follower = Follower::default();
+            following.builds.repeat(true);
+        }
+    }
+
     pub fn notice(&mut self, signalled: &HashSet<ObjectRef>) {
         if self.interests.iter().any(|interest| signalled.contains(interest.id())) {
             self.reread.now();

@@ -15,6 +15,7 @@ use crate::cluster::Notices;
 use crate::controller::moves::Pruner;
 use crate::controller::runtime::Runtime;
 use crate::controller::scope::scope_of;
+use crate::controller::services::Destination;
 use crate::controller::source::{Activity, BuildInputs, Delivery, Tracker, TrackerContext};
 use crate::engine::{Build, Chore, Engine, Parent, Permit, Policy, Purpose, Spawner, Stored, Target};
 use crate::plan::count;
@@ -55,6 +56,7 @@ pub struct Finding {
 pub struct Active {
     pub engine: Engine,
     generation: Option<i64>,
+    pub destination: Destination,
     course: Course,
     pub requests: Requests,
     /// Gives the approval once it has been removed from the sync.
@@ -64,13 +66,15 @@ pub struct Active {
 
 impl Active {
     /// `handled` is the request to reconcile that the status has answered already.
-    pub fn new(step: &Step, policy: Policy, stored: Stored, handled: Option<&str>) -> Self {
+    pub fn new(step: &Step, destination: Destination, policy: Policy, stored: Stored, handled: Option<&str>) -> Self {
         let services = &step.runtime.services;
-        let scope = scope_of(services, step.sync, policy);
-        let mut engine = Engine::new(scope, services.home.clone(), step.parent.clone(), stored, step.applied.cloned());
+        let scope = scope_of(services, step.sync, &destination, policy);
+        let applied = step.applied.filter(|_| !stored.ledger.has_just_moved());
+        let mut engine = Engine::new(scope, services.home.clone(), step.parent.clone(), stored, applied.cloned());
         Self {
             course: Course::new(step, &mut engine),
             engine,
+            destination,
             generation: step.sync.metadata.generation,
             requests: Requests::new(handled),
             approval: Chore::default(),
@@ -78,10 +82,19 @@ impl Active {
         }
     }
 
-    pub fn follow_spec(&mut self, step: &Step, policy: &Policy) {
-        if self.generation != step.sync.metadata.generation {
+    /// `destination` must be the same cluster as before.
+    pub fn follow_spec(&mut self, step: &Step, destination: Destination, policy: &Policy) {
+        let has_new_spec = self.generation != step.sync.metadata.generation;
+        if has_new_spec || !Arc::ptr_eq(&destination.cluster, &self.destination.cluster) {
+            self.engine
+                .rescope(scope_of(&step.runtime.services, step.sync, &destination, policy.clone()), step.spawner);
+            self.destination = destination;
+            if let Course::Following { tracker, .. } = &mut self.course {
+                tracker.reconnect();
+            }
+        }
+        if has_new_spec {
             self.generation = step.sync.metadata.generation;
-            self.engine.rescope(scope_of(&step.runtime.services, step.sync, policy.clone()), step.spawner);
             self.course = Course::new(step, &mut self.engine);
         }
     }

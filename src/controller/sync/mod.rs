@@ -3,6 +3,7 @@
 mod active;
 mod dependencies;
 mod journal;
+mod link;
 mod peers;
 mod publisher;
 mod requests;

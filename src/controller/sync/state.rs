@@ -7,15 +7,18 @@ use tokio::time::Instant;
 
 use super::active::{Active, Finding, Step};
 use super::journal::Journal;
+use super::link::{Link, Reached};
 use super::publisher::Publisher;
 use super::status::{Progress, Report};
 use crate::api::{ConditionType, DeletionPolicy, KustomizationSync, Reason, keys};
-use crate::cluster::{Inbox, Resource};
+use crate::cluster::{Inbox, Notices, Resource};
 use crate::controller::queue::Pause;
 use crate::controller::runtime::Runtime;
 use crate::controller::scope::{owner_of, policy_of};
+use crate::controller::services::Destination;
 use crate::controller::source::Tracker;
 use crate::engine::{Chore, Failure, Parent, Policy, Spawner, Stored};
+use crate::plan::same_cluster;
 use crate::server::SyncMetrics;
 
 /// How long work may go on before the status says so. Most ends sooner, which saves a write.
@@ -29,6 +32,34 @@ enum Work {
     Active(Box<Active>),
 }
 
+impl Work {
+    /// Lets the requests under way end. Returns true once they have.
+    fn stop(&mut self, step: &Step, notices: Notices, journal: &mut Journal) -> bool {
+        if let Self::Active(active) = self
+            && !active.wind_down(step, notices, journal)
+        {
+            return false;
+        }
+        *self = Self::Stopped(Chore::default());
+        true
+    }
+
+    /// Ends the work at once, unless its cluster is still the sync's and answers. Requests under way may never end, so
+    /// they are dropped as in a crash, which the ledger allows for.
+    fn leave_unless(&mut self, reached: &Reached) {
+        let stays = match (&*self, reached) {
+            (_, Reached::Pending | Reached::Failed(_)) => false,
+            (Self::Stopped(_), _) => true,
+            (Self::Active(active), Reached::Current(now) | Reached::Doubtful(now)) => {
+                same_cluster(active.destination.id.as_ref(), now.id.as_ref()) == Some(true)
+            }
+        };
+        if !stays {
+            *self = Self::Stopped(Chore::default());
+        }
+    }
+}
+
 pub struct State {
     spawner: Spawner,
     metrics: SyncMetrics,
@@ -37,6 +68,7 @@ pub struct State {
     policy: Option<(Option<i64>, Result<Policy, Failure>)>,
     finalizer: Chore<()>,
     handing_back: Chore<()>,
+    link: Link,
     work: Work,
     /// Since when the status has been kept back, because work is under way.
     silent_since: Option<Instant>,
@@ -56,6 +88,7 @@ impl State {
             policy: None,
             finalizer: Chore::default(),
             handing_back: Chore::default(),
+            link: Link::default(),
             work: Work::Stopped(Chore::default()),
             silent_since: None,
             is_awaited: false,
@@ -106,37 +139,52 @@ impl State {
         let is_ready = !is_decoded || is_deleted || set_finalizer(&mut self.finalizer, &step, tears_down || took_over);
         let is_leaving = is_deleted && is_decoded && !(tears_down && parent.has_finalizer());
 
-        let policy = match policy {
-            Ok(policy) if !sync.spec.suspend && !is_leaving => policy,
-            stopped => {
-                if let Work::Active(active) = &mut self.work
-                    && !active.wind_down(&step, notices, &mut self.journal)
-                {
-                    return Some(Finding::working("Stopping"));
-                }
-                self.work = Work::Stopped(Chore::default());
-                if is_leaving && parent.has_finalizer() {
-                    self.handing_back.run(spawner, || hand_back(&step));
-                    return self
-                        .handing_back
-                        .failure()
-                        .map(|failure| Finding::settled(Progress::Failed(failure.clone())));
-                }
-                let progress =
-                    stopped.err().filter(|_| !sync.spec.suspend).map_or(Progress::Suspended, Progress::Failed);
-                return (!is_leaving).then(|| Finding::settled(progress));
+        let policy = policy.map(|policy| Some(policy).filter(|_| !sync.spec.suspend && !is_leaving));
+        let hands_back = is_leaving && parent.has_finalizer();
+        if !hands_back && !matches!(policy, Ok(Some(_))) {
+            self.link = Link::default();
+            if !self.work.stop(&step, notices, &mut self.journal) {
+                return Some(Finding::working("Stopping"));
             }
+            let progress = policy.err().filter(|_| !sync.spec.suspend).map_or(Progress::Suspended, Progress::Failed);
+            return (!is_leaving).then(|| Finding::settled(progress));
+        }
+        let reached = self.link.advance(&step, &notices);
+        self.work.leave_unless(&reached);
+        let (destination, is_ready) = match reached {
+            Reached::Current(destination) => (destination, is_ready),
+            Reached::Doubtful(destination) => (destination, false),
+            Reached::Pending => return Some(Finding::working("Connecting to the cluster")),
+            Reached::Failed(failure) => return without_cluster(&step, failure, &self.link, &mut self.finalizer),
+        };
+        let Ok(Some(policy)) = policy else {
+            if !self.work.stop(&step, notices, &mut self.journal) {
+                return Some(Finding::working("Stopping"));
+            }
+            self.handing_back.run(spawner, || hand_back(&step, &destination));
+            return self.handing_back.failure().map(|failure| Finding::settled(Progress::Failed(failure.clone())));
         };
         if let Work::Stopped(chore) = &mut self.work {
-            let Some(stored) = chore.run(spawner, || load_ledger(&step)) else {
+            let Some(stored) = chore.run(spawner, || load_ledger(&step, &destination)) else {
                 let failure = chore.failure().cloned().map(Progress::Failed);
                 return Some(failure.map_or_else(|| Finding::working("Reading the ledger"), Finding::settled));
             };
+            if same_cluster(stored.ledger.cluster(), destination.id.as_ref()) != Some(true) {
+                // The Secret was pointed elsewhere while the ledger was being read.
+                spawner.inbox.wake();
+                return Some(Finding::working("Reading the ledger"));
+            }
+            if let Some(remark) =
+                stored.ledger.stayed_behind(sync.metadata.generation).filter(|_| stored.ledger.has_just_moved())
+            {
+                self.journal.warn(Reason::ClusterChanged, remark.into());
+            }
             let handled = latest.last_handled_reconcile_at.as_deref();
-            self.work = Work::Active(Box::new(Active::new(&step, policy.clone(), stored, handled)));
+            self.work =
+                Work::Active(Box::new(Active::new(&step, destination.clone(), policy.clone(), stored, handled)));
         }
         let Work::Active(active) = &mut self.work else { return None };
-        active.follow_spec(&step, &policy);
+        active.follow_spec(&step, destination, &policy);
         let mut finding = active.step(&step, notices, is_ready, &mut self.journal);
         if active.engine.is_overtaken() {
             tracing::info!("the ledger changed; reading it again");
@@ -148,6 +196,7 @@ impl State {
             // This step may be the one that has learnt of it, and nothing else need follow.
             finding.is_working |= !set_finalizer(&mut self.finalizer, &step, true);
         }
+        finding.is_working |= !is_ready;
         if is_deleted {
             match remaining(active, &finding) {
                 Some(progress) => finding.progress = progress,
@@ -155,7 +204,11 @@ impl State {
                 None => finding = Finding::working("Deleting its objects"),
             }
         }
-        finding.is_working |= !is_ready;
+        if let Progress::Done(remark) = &mut finding.progress
+            && let Some(stayed) = active.engine.ledger().stayed_behind(sync.metadata.generation)
+        {
+            *remark = Some(remark.take().map_or_else(|| stayed.into(), |remark| format!("{remark}; {stayed}")));
+        }
         Some(self.finalizer.failure().map_or(finding, |failure| Finding::settled(Progress::Failed(failure.clone()))))
     }
 
@@ -237,7 +290,7 @@ impl State {
             Work::Active(active) => active.due_times(),
         };
         times.extend(self.finalizer.next_due().into_iter().chain(self.publisher.next_due()));
-        times.extend(self.handing_back.next_due());
+        times.extend(self.handing_back.next_due().into_iter().chain(self.link.due_times()));
         times.extend(self.silent_since.map(|since| since + self.grace(sync)));
         times
     }
@@ -265,9 +318,9 @@ fn set_finalizer(chore: &mut Chore<()>, step: &Step, wanted: bool) -> bool {
 }
 
 /// Gives the members back to the tool that they were taken from, and then lets the sync go.
-fn hand_back(step: &Step) -> impl Future<Output = Result<(), Failure>> + use<> {
-    let scope = crate::controller::scope::scope_of(&step.runtime.services, step.sync, Policy::default());
-    let (stored, parent) = (load_ledger(step), step.parent.clone());
+fn hand_back(step: &Step, destination: &Destination) -> impl Future<Output = Result<(), Failure>> + use<> {
+    let scope = crate::controller::scope::scope_of(&step.runtime.services, step.sync, destination, Policy::default());
+    let (stored, parent) = (load_ledger(step, destination), step.parent.clone());
     async move {
         let ledger = stored.await?.ledger;
         crate::engine::releases::hand_back(&scope, &ledger).await?;
@@ -276,11 +329,27 @@ fn hand_back(step: &Step) -> impl Future<Output = Result<(), Failure>> + use<> {
     }
 }
 
-fn load_ledger(step: &Step) -> impl Future<Output = Result<Stored, Failure>> + use<> {
+fn load_ledger(step: &Step, destination: &Destination) -> impl Future<Output = Result<Stored, Failure>> + use<> {
     // A parent is stamped before its ledger is first saved. If the stamp was removed, that save fails and we read it.
-    let is_new = !step.sync.has_status() && !step.parent.is_stamped(&owner_of(step.sync));
-    let (services, sync) = (step.runtime.services.clone(), step.sync.clone());
-    async move { if is_new { Stored::empty(sync.shard()) } else { services.load_ledger(&sync).await } }
+    let is_new = !step.sync.has_status() && !step.parent.is_stamped(&owner_of(step.sync, destination));
+    let (services, sync, destination) = (step.runtime.services.clone(), step.sync.clone(), destination.clone());
+    async move {
+        let mut stored = if is_new { Stored::empty(sync.shard())? } else { services.load_ledger(&sync).await? };
+        destination.adopt(&mut stored.ledger, sync.metadata.generation).await?;
+        Ok(stored)
+    }
+}
+
+/// A deleted sync waits a little for a cluster that it cannot reach, and then goes without its members.
+fn without_cluster(step: &Step, mut failure: Failure, link: &Link, finalizer: &mut Chore<()>) -> Option<Finding> {
+    if link.has_given_up() && set_finalizer(finalizer, step, false) {
+        tracing::warn!(why = failure.message, "the sync is deleted, and its members stay in their cluster");
+        return None;
+    }
+    if step.sync.metadata.deletion_timestamp.is_some() {
+        failure.message += ". Unless that ends within moments, the sync is deleted and its objects stay";
+    }
+    Some(Finding::settled(Progress::Failed(failure)))
 }
 
 /// What a deleted sync still waits for, or `None` once it may go.

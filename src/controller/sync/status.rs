@@ -151,6 +151,9 @@ fn unguarded(previous: &KustomizationSyncStatus, report: &Report) -> Vec<(Condit
         (None, Progress::Failed(failure)) if failure.reason == Reason::NoController => {
             (failure.reason, "Not checked while no controller has the sync")
         }
+        (None, Progress::Failed(failure)) if failure.reason == Reason::ClusterUnreachable => {
+            (failure.reason, "Not checked while the cluster cannot be reached")
+        }
         (None, Progress::Failed(failure)) => {
             (failure.reason, "Not checked until the spec is valid and a commit can be built")
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::mismatch::mismatches;
-use super::rights::{escalation_advice, granting_command, to_allow_it};
+use super::rights::{escalation_advice, granting_command, remote_advice, to_allow_it};
 use crate::api::{ObjectRef, Reason, keys};
 use crate::cluster::{self, Lookup};
 use crate::engine::desired::Wanted;
@@ -171,6 +171,9 @@ fn advice_on_rights(account: &ObjectRef, faults: &[&(Arc<Wanted>, Problem)]) -> 
             }
             _ => {}
         }
+    }
+    if let Some(advice) = remote_advice(account) {
+        return (escalation.is_some() || !commands.is_empty()).then_some(advice);
     }
     match commands.is_empty() {
         true => escalation.map(|id| escalation_advice(account, id)),

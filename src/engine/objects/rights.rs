@@ -22,7 +22,13 @@ const COVERED_BY_ADMIN: [(&str, &[&str]); 8] = [
 
 /// How to give a ServiceAccount the right to an object.
 pub fn binding_advice(account: &ObjectRef, id: &ObjectRef, role: &str) -> String {
-    to_allow_it(&granting_command(account, id, role))
+    remote_advice(account).unwrap_or_else(|| to_allow_it(&granting_command(account, id, role)))
+}
+
+/// If `account` is the Secret with the credentials for another cluster, no command can name their user.
+pub(super) fn remote_advice(account: &ObjectRef) -> Option<String> {
+    let advice = || format!("To allow it, give that right to the user of the Secret {} in its cluster", account.name);
+    account.is("", "Secret").then(advice)
 }
 
 pub(super) fn to_allow_it(command: &str) -> String {

@@ -96,6 +96,12 @@ impl Prune {
         self.schedule.now();
     }
 
+    /// Lets go of the watches on what keeps each leftover. The next survey looks at them all, and watches anew.
+    pub fn forget_watches(&mut self) {
+        self.remains = None;
+        self.retained = Retained::default();
+    }
+
     /// The same build at another revision, at which other owners may want other objects. A survey under way starts
     /// over, but only once unless it is stuck, or a stream of commits would never let one end.
     pub fn follow_revision(&mut self) {

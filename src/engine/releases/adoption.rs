@@ -47,6 +47,12 @@ impl Adoption {
         }
     }
 
+    /// Lets go of the watches on the HelmReleases. The check that follows starts new ones.
+    pub fn forget_watches(&mut self) {
+        self.interests.clear();
+        self.check();
+    }
+
     pub fn notice(&mut self, notices: &Notices) {
         if self.interests.iter().any(|interest| notices.signalled.contains(interest.id())) {
             self.check();

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::api::{KustomizationSync, keys};
 use crate::cluster::{Api, Catalog, Detail, Resource, Seen, object_ref};
 use crate::controller::scope::owner_of;
-use crate::controller::services::Services;
+use crate::controller::services::Destination;
 use crate::engine::concurrently;
 use crate::plan::{Contents, Id, Ledger, Workload};
 
@@ -20,16 +20,16 @@ pub struct Members {
     pub autoscaled: HashSet<Workload>,
 }
 
-pub async fn list_members(services: &Services, sync: &KustomizationSync, catalog: &Catalog) -> Members {
+pub async fn list_members(destination: &Destination, sync: &KustomizationSync, catalog: &Catalog) -> Members {
     let mut contents = sync.metadata.annotations.as_ref().map(Contents::from_annotations).unwrap_or_default();
     contents
         .namespaces
         .extend([Some(sync.home_namespace()), sync.spec.stated_namespace()].into_iter().flatten().map(Into::into));
-    let (selector, contents) = (&format!("{}={}", keys::PART_OF, owner_of(sync).applyset), &contents);
+    let (selector, contents) = (&format!("{}={}", keys::PART_OF, owner_of(sync, destination).applyset), &contents);
     let kinds = contents.kinds.iter().filter_map(|(kind, group)| catalog.find(group, kind, None).served());
     let members_of = |kind: Arc<Resource>| async move {
         let detail = if kind.has_health() { Detail::Whole } else { Detail::Metadata };
-        list(&services.cluster.api, &kind, contents, selector, detail, |live| {
+        list(&destination.cluster.api, &kind, contents, selector, detail, |live| {
             Some((Arc::new(object_ref(&kind, live)), Seen::of(&kind, live)))
         })
         .await
@@ -37,7 +37,7 @@ pub async fn list_members(services: &Services, sync: &KustomizationSync, catalog
     let autoscalers = Resource::of::<HorizontalPodAutoscaler>();
     let (seen, autoscaled) = tokio::join!(
         concurrently(kinds.collect(), members_of).concat(),
-        list(&services.cluster.api, &autoscalers, contents, "", Detail::Whole, |autoscaler| Workload::scaled_by(
+        list(&destination.cluster.api, &autoscalers, contents, "", Detail::Whole, |autoscaler| Workload::scaled_by(
             autoscaler, ""
         )),
     );

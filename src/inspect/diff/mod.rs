@@ -18,7 +18,7 @@ pub use source::{From, render_source};
 use self::changes::DryRun;
 use self::masking::Masking;
 use crate::api::{KustomizationSync, ObjectRef, Revision};
-use crate::cluster::{Api, Cluster, Detail, Home, Resource};
+use crate::cluster::{Api, Cluster, Detail, Home, Remotes, Resource};
 use crate::controller::moves::Pruner;
 use crate::controller::scope::{policy_of, scope_of};
 use crate::controller::services::Services;
@@ -93,28 +93,35 @@ pub async fn preview(request: PreviewRequest) -> Result<Preview, Failure> {
         builder: Builder::new(sources, helm, &controller_namespace, None),
         home: Home::new(api.clone(), controller_namespace),
         cluster: Cluster::new(api, None),
+        remotes: Remotes::new(None, None),
         claims: Arc::default(),
         syncs,
         metrics: None,
     });
-    let discovery = &services.cluster.discovery;
+    let destination = services.destination(&sync).await?;
+    let discovery = &destination.cluster.discovery;
     let (built, (stored, members)) = tokio::join!(source::build(&services, &sync, directory), async {
         // A failure of discovery comes up again when the build is resolved.
         let (stored, catalog) = tokio::join!(load_ledger(&services, &sync), discovery.cached());
-        (stored, members::list_members(&services, &sync, &catalog.unwrap_or_default()).await)
+        (stored, members::list_members(&destination, &sync, &catalog.unwrap_or_default()).await)
     });
     let (inputs, build) = built?;
     let has_ledger = stored.is_some();
     let mut ledger = match stored {
-        Some(stored) => stored.ledger,
+        Some(mut stored) => {
+            destination.adopt(&mut stored.ledger, sync.metadata.generation).await?;
+            stored.ledger
+        }
         None => members.presumed_ledger(Stored::empty(sync.shard())?.ledger),
     };
+    let stayed_behind =
+        ledger.stayed_behind(sync.metadata.generation).filter(|_| ledger.has_just_moved()).map(String::from);
     let desired = Desired::new(&build, build.catalog(discovery, false).await?, &ledger)?;
     crate::engine::hooks::follow(&mut ledger, &desired);
     ledger.want(desired.manifests(), sync.applied_revision().map(Revision::id));
     let dry_run = DryRun {
-        scope: Arc::new(scope_of(&services, &sync, policy)),
-        impersonates: services.impersonates,
+        scope: Arc::new(scope_of(&services, &sync, &destination, policy)),
+        impersonates: services.impersonates || destination.secret().is_some(),
         masking: Masking { secrets: build.secrets.clone(), earlier: source::earlier_secrets(&services, &sync).await },
         ledger,
         desired,
@@ -123,6 +130,7 @@ pub async fn preview(request: PreviewRequest) -> Result<Preview, Failure> {
     let (mut changes, has_estimates) = dry_run.applies().await;
     let unchanged = dry_run.desired.objects.len() - changes.len();
     let mut warnings = build.warnings.clone();
+    warnings.extend(stayed_behind.map(|remark| format!("once this is applied, {remark}")));
     if has_estimates {
         warnings.push(
             "you may not write these objects, so they were compared here, and the API server has not checked them"

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::masking::Earlier;
 use crate::api::{KustomizationSync, Revision};
 use crate::cluster::{Api, Cluster};
+use crate::controller::destination::member_api;
 use crate::controller::services::Services;
 use crate::controller::source::{BuildInputs, Builder, LiveSite, Referenced, Stakes, Surroundings};
 use crate::engine::{Build, Failure};
@@ -39,7 +40,9 @@ pub async fn render_source(
         From::Directory(_) => None,
     };
     let directory = if let From::Directory(directory) = from { directory } else { PathBuf::new() };
-    let destination = Box::pin(std::future::ready(Ok((Cluster::new(api.clone(), None), api.clone()))));
+    let (user, owner) = (api.clone(), sync.clone());
+    let destination =
+        Box::pin(async move { member_api(&user, &owner).await.map(|api| (Cluster::new(api.clone(), None), api)) });
     let has_applied = sync.applied_revision().is_some();
     let surroundings = Surroundings { home: None, destination, has_applied, stakes: Stakes::Shown };
     let render = move || {
