@@ -66,6 +66,8 @@ pub fn defined_versions(rendered: &Rendered, spec: &Helm) -> Result<Vec<String>,
 fn read(path: &str, text: &str) -> Result<Objects, Error> {
     let invalid =
         |error: yaml::Error| Error::new(ErrorKind::Build, format!("{path} gives invalid YAML: {}", error.message));
+    // Helm ends each document with a line break, which a block of text at its end then has too.
+    let text = format!("{text}\n");
     let Some(document) = yaml::parse_config(text.as_bytes()).map_err(invalid)? else { return Ok(Vec::new()) };
     memory::reserve(4 * document.weight()).map_err(helm::Error::from)?;
     let mut object = document.to_old_json().map_err(invalid)?;

@@ -13,6 +13,7 @@ fn a_folder_with_a_chart_is_a_release_whose_objects_the_spec_can_change() {
     let other = format!("{}-shop", world.name);
     let release = r#"printf "%s %s %s" .Release.Name .Release.Namespace .Release.Service"#;
     let settings = template("ConfigMap", "settings", &[("release", release), ("region", r#""${REGION}""#)]);
+    let settings = settings + "  file: |\n    last line";
     let pod = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: web\nspec:\n  enableServiceLinks: no\n  containers:\n  - {name: web, image: web}";
     let test = pod.replace("name: web\n", "name: test\n  annotations: {helm.sh/hook: test}\n");
     write_chart(&world, "1.0.0", &[("settings.yaml", &settings), ("pod.yaml", pod), ("test.yaml", &test)]);
@@ -35,8 +36,7 @@ fn a_folder_with_a_chart_is_a_release_whose_objects_the_spec_can_change() {
 
     let there = world.within(&other);
     let settings = there.get("ConfigMap", "settings");
-    let expected =
-        json!({"release": format!("app {other} Helm"), "region": "north", "patch": "yes", "component": "yes"});
+    let expected = json!({"release": format!("app {other} Helm"), "region": "north", "patch": "yes", "component": "yes", "file": "last line\n"});
     assert_eq!(settings["data"], expected);
     assert_eq!(settings["metadata"]["labels"]["team"], "a");
     assert_eq!(settings["metadata"]["labels"]["app.kubernetes.io/managed-by"], "Helm");
