@@ -15,6 +15,7 @@ mod drift;
 mod first_sync;
 mod fleet;
 mod quiet;
+mod releases;
 mod rig;
 mod scale;
 mod table;
@@ -44,6 +45,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("foreign", scale::foreign_objects),
     ("syncs", fleet::run),
     ("clusters", clusters::run),
+    ("releases", releases::run),
     ("files", scale::files),
     ("history", scale::history),
     ("commands", commands::run),

@@ -12,7 +12,7 @@ pub const SETTING: &str = "first";
 /// The image of each Deployment, once it is built.
 pub const IMAGE: &str = "example.com/app:2";
 
-fn app(name: &str, setting: &str, image: &str) -> [Value; PER_APP] {
+pub fn app(name: &str, setting: &str, image: &str) -> [Value; PER_APP] {
     let mut workload = deployment(name, image);
     let container = json!({
         "name": "app",
