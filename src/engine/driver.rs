@@ -341,11 +341,17 @@ impl Engine {
         if may_change && self.rollout.is_done() && self.hooks.allows_prune() {
             let had_judged = self.prune.has_judged_all();
             let resolutions = self.prune.advance(&view, self.drift.is_working(), &mut self.outcomes);
-            self.resolve(resolutions);
-            // The hooks of a deletion wait for this.
-            if !self.hooks.is_done() && !had_judged && self.prune.has_judged_all() {
-                spawner.inbox.wake();
+            let is_clear =
+                !self.prune.awaits_others() && !resolutions.iter().any(|it| matches!(it, Resolution::Hold { .. }));
+            if self.prune.has_judged_all() && goal.target.purpose == Purpose::Teardown {
+                match self.hooks.is_done() {
+                    true if is_clear && self.ledger.held().next().is_none() => self.adoption.discard(&view),
+                    // The hooks of a deletion wait for this.
+                    false if !had_judged => spawner.inbox.wake(),
+                    _ => {}
+                }
             }
+            self.resolve(resolutions);
         }
         self.ledger.set_hooks(self.hooks.log());
         self.adoption.adopted().into_iter().for_each(|adopted| self.ledger.set_adopted(adopted));

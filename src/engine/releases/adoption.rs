@@ -2,7 +2,7 @@
 
 use tokio::time::Instant;
 
-use super::retire::{Survey, helm_releases, retire, survey};
+use super::retire::{Survey, discard, retire, survey};
 use crate::api::ObjectRef;
 use crate::cluster::{Interest, Notices, Trigger};
 use crate::engine::desired::Desired;
@@ -18,6 +18,8 @@ enum Phase {
     Surveying(ReleaseId, Chore<Option<Survey>>),
     /// It starts once the ledger is stored, so that going back knows what to undo.
     Retiring(Adopted, Chore<()>),
+    /// The release has been deleted, and its records follow.
+    Discarding(Adopted, Chore<()>),
 }
 
 #[derive(Default)]
@@ -25,7 +27,7 @@ pub(in crate::engine) struct Adoption {
     phase: Phase,
     /// The release, once it is known to be one that Helm installed.
     adopted: Option<Adopted>,
-    /// On its HelmReleases, which someone may resume.
+    /// On its record and its HelmReleases, which someone may revive.
     interests: Vec<Interest>,
     left_behind: Vec<ObjectRef>,
 }
@@ -78,31 +80,47 @@ impl Adoption {
                 }
             }
             Phase::Retiring(..) => {}
+            Phase::Discarding(adopted, chore) => {
+                let adopted = adopted.clone();
+                if chore.run(view.spawner, || async move { discard(&scope, &adopted).await }).is_some() {
+                    self.phase = Phase::Done;
+                }
+            }
         }
     }
 
     fn enter(&mut self, found: Option<Survey>, view: &View) {
         self.phase = Phase::Done;
         self.left_behind.clear();
-        let Some(Survey { adopted, is_live, left_behind }) = found else { return };
+        let Some(Survey { adopted, record, is_live, left_behind }) = found else { return };
         self.left_behind = left_behind;
-        if self.interests.iter().map(Interest::id).ne(&adopted.installers) {
-            let kind = helm_releases(&view.desired.catalog);
-            let listen = |id: &ObjectRef| {
-                Some(view.scope.cluster.signals.listen(
-                    kind.as_deref()?,
-                    id.clone(),
-                    Trigger::AnyChange,
-                    &view.spawner.inbox,
-                ))
-            };
-            self.interests = adopted.installers.iter().filter_map(listen).collect();
-        }
+        self.listen(&record, &adopted.installers, view);
         if is_live || !adopted.installers.is_empty() {
             self.phase = Phase::Retiring(adopted.clone(), Chore::default());
             view.spawner.inbox.wake();
         }
         self.adopted = Some(adopted);
+    }
+
+    fn listen(&mut self, record: &ObjectRef, installers: &[ObjectRef], view: &View) {
+        let ids = || std::iter::once(record).chain(installers);
+        if self.interests.iter().map(Interest::id).eq(ids()) {
+            return;
+        }
+        let listen = |id: &ObjectRef| {
+            let kind = view.desired.catalog.find(&id.group, &id.kind, None).served()?;
+            Some(view.scope.cluster.signals.listen(&kind, id.clone(), Trigger::AnyChange, &view.spawner.inbox))
+        };
+        self.interests = ids().filter_map(listen).collect();
+    }
+
+    /// Call this once the owner's deletion has removed every member.
+    pub fn discard(&mut self, view: &View) {
+        if let Some(adopted) = self.adopted.take() {
+            self.interests.clear();
+            self.phase = Phase::Discarding(adopted, Chore::default());
+            self.advance(view);
+        }
     }
 
     /// What the ledger should say.
@@ -123,7 +141,7 @@ impl Adoption {
         match &self.phase {
             Phase::Done => None,
             Phase::Surveying(_, chore) => chore.failure(),
-            Phase::Retiring(_, chore) => chore.failure(),
+            Phase::Retiring(_, chore) | Phase::Discarding(_, chore) => chore.failure(),
         }
     }
 
@@ -131,7 +149,7 @@ impl Adoption {
         match &self.phase {
             Phase::Done => None,
             Phase::Surveying(_, chore) => chore.next_due(),
-            Phase::Retiring(_, chore) => chore.next_due(),
+            Phase::Retiring(_, chore) | Phase::Discarding(_, chore) => chore.next_due(),
         }
     }
 

@@ -18,6 +18,8 @@ use crate::plan::{self, Adopted, Heir, Id, Labelled, Ledger, OWNED_BY_HELM, RECO
 /// A release as it stands.
 pub struct Survey {
     pub adopted: Adopted,
+    /// The record of the deployed revision.
+    pub record: ObjectRef,
     /// Helm can still see a record.
     pub is_live: bool,
     /// What the record lists, the build lacks, and no sync has.
@@ -48,10 +50,11 @@ pub async fn survey(scope: &Scope, desired: &Desired, release: &ReleaseId) -> Re
     let mut left_behind: Vec<_> = looked.into_iter().flatten().collect();
     left_behind.sort();
     let is_live = found.history.iter().any(|record| !record.is_retired);
-    Ok(Some(Survey { adopted: Adopted { release: release.clone(), store, installers }, is_live, left_behind }))
+    let record = found.current.labels.secret.clone();
+    Ok(Some(Survey { record, adopted: Adopted { release: release.clone(), store, installers }, is_live, left_behind }))
 }
 
-pub(super) fn helm_releases(catalog: &Catalog) -> Option<std::sync::Arc<Resource>> {
+fn helm_releases(catalog: &Catalog) -> Option<std::sync::Arc<Resource>> {
     catalog.find(HELM_RELEASE.0, HELM_RELEASE.1, None).served()
 }
 
@@ -76,7 +79,7 @@ pub(super) async fn retire(scope: &Scope, catalog: &Catalog, adopted: &Adopted) 
         let patch = json!({"metadata": {"annotations": annotations}, "spec": {"suspend": true}});
         scope.api.patch(&kind, id, &patch, keys::FENCE_MANAGER, Effect::Write).await.map_err(failed)?;
     }
-    let records = list_records(&scope.cluster.api, &adopted.release).await?.remove(&adopted.store).unwrap_or_default();
+    let records = records_of(scope, adopted).await?;
     // Helm would write that record again when it ends.
     if let Some(busy) = records.iter().find(|record| record.is_under_way && !record.is_retired) {
         return Err(waiting(format!("Helm is still at work on its revision {}", busy.revision)));
@@ -87,6 +90,25 @@ pub(super) async fn retire(scope: &Scope, catalog: &Catalog, adopted: &Adopted) 
             .map_err(|error| refusal(scope, "retire", &record.secret, &error))?;
     }
     Ok(())
+}
+
+/// Deletes the retired records of a release whose objects have been deleted, as an uninstall does. They would make the
+/// next install of that name pass for an upgrade.
+pub(super) async fn discard(scope: &Scope, adopted: &Adopted) -> Result<(), Failure> {
+    for record in records_of(scope, adopted).await?.iter().filter(|record| record.is_retired) {
+        match scope.api.delete(&Resource::of::<Secret>(), &record.secret, json!({})).await {
+            // The account's binding may have been a member.
+            Err(error) if !error.lacks_rights() => {
+                return Err(Failure::request(&format!("delete Helm's record {}", record.secret), &error));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+async fn records_of(scope: &Scope, adopted: &Adopted) -> Result<Vec<plan::RecordLabels>, Failure> {
+    Ok(list_records(&scope.cluster.api, &adopted.release).await?.remove(&adopted.store).unwrap_or_default())
 }
 
 fn waiting(why: String) -> Failure {
@@ -120,7 +142,7 @@ pub async fn hand_back(scope: &Scope, ledger: &Ledger) -> Result<(), Failure> {
     let one = |id: Id| async move { tolerate(&id, return_member(scope, catalog, adopted, &id).await) };
     let members: Vec<Id> = ledger.rows().filter(|(_, row)| row.uid.is_some()).map(|(id, _)| id.clone()).collect();
     concurrently(members, one).collect::<Vec<_>>().await.into_iter().collect::<Result<(), _>>()?;
-    let records = list_records(&scope.cluster.api, &adopted.release).await?.remove(&adopted.store).unwrap_or_default();
+    let records = records_of(scope, adopted).await?;
     for record in records.iter().filter(|record| record.is_retired) {
         tolerate(&record.secret, set_owner(scope, &record.secret, OWNED_BY_HELM).await)?;
     }
@@ -148,17 +170,6 @@ async fn return_member(
     id: &ObjectRef,
 ) -> Result<(), cluster::Error> {
     let Some(kind) = catalog.find(&id.group, &id.kind, None).served() else { return Ok(()) };
-    let live = scope.api.get(&kind, id).await?;
-    if !live.is_some_and(|live| plan::labelled(&live, &scope.owner) == Labelled::Us) {
-        return Ok(());
-    }
-    // Without these, Helm refuses an object that its record does not list.
-    let ReleaseId { name, namespace } = &adopted.release;
-    let marks = json!({"metadata": {
-        "labels": {"app.kubernetes.io/managed-by": "Helm"},
-        "annotations": {"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace},
-    }});
-    scope.api.patch(&kind, id, &marks, keys::FIELD_MANAGER, Effect::Write).await?;
     let manager = if adopted.installers.is_empty() { "helm" } else { "helm-controller" };
     give_back(&scope.api, &kind, id, &scope.owner, Heir { manager, operation: "Apply" }).await
 }
