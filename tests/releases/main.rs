@@ -6,4 +6,6 @@ pub mod support;
 #[path = "../source/registry/publisher.rs"]
 pub mod publisher;
 
+mod adoption;
 mod charts;
+mod real_charts;

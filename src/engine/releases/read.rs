@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 use serde_json::Value;
 
 use crate::api::{ObjectRef, Reason, keys};
-use crate::cluster::{Api, Catalog, Cluster, Detail, Resource};
+use crate::cluster::{Api, Catalog, Cluster, Detail, Error, Resource};
 use crate::engine::failure::Failure;
 use crate::plan::{RecordLabels, ReleaseId, ReleaseRecord};
 
@@ -81,7 +81,8 @@ async fn is_named_by_flux(
 ) -> Result<bool, Failure> {
     let unavailable = |error| Failure::request("look for the HelmRelease of the release", &error);
     // A damaged record of another namespace must not stop this release.
-    let secret = cluster.api.get(&Resource::of::<Secret>(), &labels.secret).await.map_err(unavailable)?;
+    let selector = format!("{},version={}", release.selector(), labels.revision);
+    let secret = pick(cluster, &Resource::of::<Secret>(), &labels.secret, &selector).await.map_err(unavailable)?;
     let record = secret.and_then(|secret| ReleaseRecord::decode(labels.clone(), &secret).ok());
     let Some(record) = record.filter(|record| record.release == *release) else { return Ok(false) };
     let catalog = cluster.discovery.cached().await.map_err(unavailable)?;
@@ -96,10 +97,24 @@ async fn is_named_by_flux(
         if named.namespace == *store {
             return Ok(true);
         }
-        let named = get(&cluster.api, &catalog, &named).await.map_err(unavailable)?;
+        let named = helm_release(cluster, &catalog, &named).await.map_err(unavailable)?;
         return Ok(named.is_some_and(|it| it["spec"]["storageNamespace"] == **store));
     }
     Ok(false)
+}
+
+/// Reads one object as the controller, which may list but not get.
+async fn pick(cluster: &Cluster, kind: &Resource, id: &ObjectRef, selector: &str) -> Result<Option<Value>, Error> {
+    let is_it = |live: Value| (live["metadata"]["name"] == *id.name).then_some(live);
+    cluster.api.find(kind, &id.namespace, selector, Detail::Whole, is_it).await
+}
+
+/// An account needs no rights to a HelmRelease that is suspended already.
+pub(super) async fn helm_release(cluster: &Cluster, catalog: &Catalog, id: &ObjectRef) -> Result<Option<Value>, Error> {
+    match catalog.find(&id.group, &id.kind, None).served() {
+        Some(kind) => pick(cluster, &kind, id, "").await,
+        None => Ok(None),
+    }
 }
 
 /// The HelmRelease that the labels of a live object name.
@@ -110,7 +125,7 @@ fn helm_release_of(live: &Value) -> Option<ObjectRef> {
 }
 
 /// Reads an object whose namespace is stated even if its kind has none.
-pub(super) async fn get(api: &Api, catalog: &Catalog, id: &ObjectRef) -> Result<Option<Value>, crate::cluster::Error> {
+pub(super) async fn get(api: &Api, catalog: &Catalog, id: &ObjectRef) -> Result<Option<Value>, Error> {
     match catalog.find(&id.group, &id.kind, None).served() {
         Some(kind) if kind.namespaced => api.get(&kind, id).await,
         Some(kind) => api.get(&kind, &id.without_namespace()).await,

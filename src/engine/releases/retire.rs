@@ -4,7 +4,7 @@ use futures::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
-use super::read::{HELM_RELEASE, find_release, get, list_records};
+use super::read::{HELM_RELEASE, find_release, get, helm_release, list_records};
 use crate::api::{ObjectRef, Reason, keys};
 use crate::cluster::{self, Catalog, Detail, Effect, Resource, object_ref};
 use crate::engine::desired::Desired;
@@ -63,7 +63,7 @@ pub(super) async fn retire(scope: &Scope, catalog: &Catalog, adopted: &Adopted) 
     for id in &adopted.installers {
         let failed = |error| refusal(scope, "suspend", id, &error);
         let (Some(kind), Some(live)) =
-            (helm_releases(catalog), get(&scope.cluster.api, catalog, id).await.map_err(failed)?)
+            (helm_releases(catalog), helm_release(&scope.cluster, catalog, id).await.map_err(failed)?)
         else {
             continue;
         };
@@ -175,7 +175,7 @@ async fn return_member(
 }
 
 async fn resume(scope: &Scope, catalog: &Catalog, id: &ObjectRef) -> Result<(), cluster::Error> {
-    let (Some(kind), Some(live)) = (helm_releases(catalog), get(&scope.cluster.api, catalog, id).await?) else {
+    let (Some(kind), Some(live)) = (helm_releases(catalog), helm_release(&scope.cluster, catalog, id).await?) else {
         return Ok(());
     };
     if live["metadata"]["annotations"][keys::SUSPENDED_BY].is_null() {
