@@ -714,7 +714,7 @@ spec:
                     description: ConfigMaps and Secrets whose keys are variables.
                       Later entries win.
                     items:
-                      description: A ConfigMap or Secret in the sync's namespace.
+                      description: A ConfigMap or Secret whose keys are variables.
                       properties:
                         kind:
                           description: '`ConfigMap` or `Secret`.'
@@ -726,6 +726,13 @@ spec:
                           description: Its name.
                           maxLength: 253
                           minLength: 1
+                          type: string
+                        namespace:
+                          description: Its namespace, if not the sync's own. The sync's
+                            ServiceAccount must be allowed to read it there.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         optional:
                           description: Go on if it does not exist.

@@ -132,7 +132,7 @@ pub enum SubstituteStrategy {
     WithVariables,
 }
 
-/// A ConfigMap or Secret in the sync's namespace.
+/// A ConfigMap or Secret whose keys are variables.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct VariableSource {
     /// `ConfigMap` or `Secret`.
@@ -140,6 +140,10 @@ pub struct VariableSource {
     /// Its name.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
+    /// Its namespace, if not the sync's own. The sync's ServiceAccount must be allowed to read it there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63), regex(pattern = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"))]
+    pub namespace: Option<String>,
     /// Go on if it does not exist.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,

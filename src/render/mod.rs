@@ -26,7 +26,7 @@ pub use self::disk::Disk;
 pub use self::error::{Error, ErrorKind};
 pub use self::helm::{Helm, load_chart, wanted_version};
 pub use self::host::{BuildHost, local_sources};
-use self::ignore::Ignore;
+pub use self::ignore::Ignore;
 pub use self::inputs::{Data, Inputs};
 use self::overlay::Overlay;
 use self::read_set::Recorder;

@@ -5,18 +5,18 @@ use serde_json::{Value, json};
 use crate::support::{KUSYNC, World, eventually, run, tool};
 use crate::{Ran, kusync, offline};
 
-const URL: &str = "https://example.com/shop.git";
+pub const URL: &str = "https://example.com/shop.git";
 
-fn import(tool: &str, objects: &[Value]) -> Ran {
+pub fn import(tool: &str, objects: &[Value]) -> Ran {
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
     Ran::of(offline(KUSYNC).args(["import", tool, "-f", "-", "-o", "json"]), &list.to_string())
 }
 
-fn spec(ran: &Ran) -> Value {
+pub fn spec(ran: &Ran) -> Value {
     ran.json()["items"][0]["spec"].clone()
 }
 
-fn object(api_version: &str, kind: &str, mut base: Value, spec: Value) -> Value {
+pub fn object(api_version: &str, kind: &str, mut base: Value, spec: Value) -> Value {
     json_patch::merge(&mut base, &spec);
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "shop", "namespace": "gitops"}, "spec": base})
 }
@@ -107,7 +107,7 @@ fn a_gap_is_named_and_suspends_the_sync_if_it_changes_the_objects() {
         (json!({"verify": {"mode": "Tag", "secretRef": {"name": "a"}}}), json!({}), "spec.verify.mode", true),
         (json!({"verify": {"mode": "TagAndHEAD", "secretRef": {"name": "a"}}}), json!({}), "spec.verify.mode", true),
         (json!({"verify": {"secretRef": {"name": "a"}}, "ref": {"tag": "v1"}}), json!({}), "spec.verify.mode", true),
-        (json!({}), json!({"kubeConfig": {"secretRef": {"name": "far"}}}), "spec.kubeConfig", true),
+        (json!({}), json!({"kubeConfig": {"configMapRef": {"name": "far"}}}), "spec.kubeConfig", true),
         (json!({}), json!({"postBuild": {"invented": 1}}), "spec.postBuild.invented", true),
         (json!({"sparseCheckout": ["a"]}), json!({}), "GitRepository spec.sparseCheckout", true),
     ];
@@ -138,15 +138,15 @@ fn an_artifact_cut_from_a_repository_becomes_a_path_in_it() {
 
 #[test]
 fn what_cannot_be_a_sync_is_named_and_the_rest_is_printed() {
-    let mut other = kustomization(json!({"sourceRef": {"kind": "OCIRepository"}}));
+    let mut other = kustomization(json!({"sourceRef": {"kind": "Bucket"}}));
     other["metadata"]["name"] = "other".into();
-    let release = object("helm.toolkit.fluxcd.io/v2", "HelmRelease", json!({}), json!({}));
-    let ran = import("flux", &[repository(json!({})), kustomization(json!({})), other, release]).exits(1);
+    let alert = object("notification.toolkit.fluxcd.io/v1beta3", "Alert", json!({}), json!({}));
+    let ran = import("flux", &[repository(json!({})), kustomization(json!({})), other, alert]).exits(1);
     assert_eq!(ran.json()["items"].as_array().unwrap().len(), 1);
-    ran.complains(&["gitops/other is not imported", "OCIRepository", "HelmRelease: has no equivalent"]);
+    ran.complains(&["gitops/other is not imported", "Bucket", "Alert: has no equivalent"]);
 
     import("flux", &[kustomization(json!({}))]).exits(1).complains(&["GitRepository shop was not found"]);
-    import("argocd", &[application(json!({"source": {"chart": "redis"}}))]).exits(1).complains(&["Helm chart"]);
+    import("argocd", &[application(json!({"source": {"plugin": {}}}))]).exits(1).complains(&["plugin"]);
     let leaky = application(json!({"source": {"repoURL": "https://me:hunter2@example.com/a"}}));
     import("argocd", &[leaky]).exits(1).complains(&["holds a password"]).never_says("hunter2");
 }
@@ -239,7 +239,7 @@ fn from_files_a_sync_has_what_its_parent_gives_it_or_is_suspended() {
         child.to_string()
     };
     let import = |child: String, resources: &str| {
-        let root = json!({"path": "./apps", "patches": patches, "postBuild": {"substitute": {"A": "b"}}});
+        let root = json!({"path": "./apps", "patches": patches, "postBuild": {"substituteFrom": [{"kind": "Secret", "name": "a"}]}});
         let files = [
             ("cluster/root.yaml", kustomization(root).to_string()),
             ("cluster/source.yaml", repository(json!({})).to_string()),
@@ -267,9 +267,16 @@ fn from_files_an_applications_directory_is_looked_at() {
         import_files("argocd", "app.yaml", &[("app.yaml", original), (file, "{}".into())])
     };
     import("web/main.jsonnet").exits(1).complains(&["Jsonnet"]);
-    import("web/Chart.yaml").exits(1).complains(&["Helm chart"]);
+    assert_eq!(spec(&import("web/Chart.yaml"))["helm"], json!({"releaseName": "shop"}));
     assert_eq!(spec(&import("web/deeper/a.yaml"))["suspend"], true);
     assert_eq!(spec(&import("web/a.yaml"))["suspend"], Value::Null);
+}
+
+pub fn install_flux_kinds(world: &World) {
+    let install = run(offline(tool("flux")).args(["install", "--export"]));
+    let wanted = ["gitrepositories.source", "kustomizations.kustomize", "helmreleases.helm"];
+    let is_wanted = |document: &&str| wanted.iter().any(|name| document.contains(&format!("name: {name}")));
+    install.split("\n---\n").filter(is_wanted).for_each(|definition| world.apply_yaml(definition));
 }
 
 #[test]
@@ -277,11 +284,7 @@ fn originals_are_read_from_the_cluster_with_sources_in_other_namespaces() {
     let world = World::idle();
     let sources = world.tenant("sources");
     kusync(&world, &["import", "argocd"]).exits(1).complains(&["no Application resource"]);
-    let install =
-        run(offline(tool("flux")).args(["install", "--export", "--components=source-controller,kustomize-controller"]));
-    let wanted = ["name: gitrepositories.source", "name: kustomizations.kustomize"];
-    let definitions = install.split("\n---\n").filter(|document| wanted.iter().any(|name| document.contains(name)));
-    definitions.for_each(|definition| world.apply_yaml(definition));
+    install_flux_kinds(&world);
     let without_namespace = |mut object: Value| {
         object["metadata"] =
             json!({"name": "shop", "labels": {"team": "a", "kustomize.toolkit.fluxcd.io/name": "root"}});
@@ -296,5 +299,5 @@ fn originals_are_read_from_the_cluster_with_sources_in_other_namespaces() {
     let sync = &ran.json()["items"][0];
     assert_eq!(sync["metadata"], json!({"name": "shop", "namespace": world.name, "labels": {"team": "a"}}));
     assert_eq!((&sync["spec"]["source"]["url"], &sync["spec"]["suspend"]), (&json!(URL), &Value::Null));
-    ran.complains(&["kubectl create clusterrolebinding"]);
+    ran.complains(&["has no rights until you bind some"]).never_says("cluster-admin");
 }

@@ -9,6 +9,9 @@ mod conventions;
 mod diff;
 mod edit;
 mod import;
+mod import_charts;
+mod import_sets;
+mod import_write;
 mod inspect;
 
 use std::io::Write;

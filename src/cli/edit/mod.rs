@@ -3,11 +3,11 @@
 //! [`change`] and [`fix`] say what the kustomization should hold; [`rewrite`] gets its text there.
 
 mod change;
-mod emit;
+pub mod emit;
 mod fix;
 mod paths;
-mod rewrite;
-mod syntax;
+pub mod rewrite;
+pub mod syntax;
 
 use std::path::Path;
 

@@ -4,8 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 pub struct Checkout {
     pub root: PathBuf,
-    /// The last part of the URL of each remote, which a fork keeps.
-    names: Vec<String>,
+    /// The URL of each remote.
+    remotes: Vec<String>,
 }
 
 impl Checkout {
@@ -17,15 +17,40 @@ impl Checkout {
             start.ancestors().find(|dir| dir.join(".git").exists()).or_else(|| start.ancestors().find(has_a_path))?;
         let config = std::fs::read_to_string(root.join(".git/config")).unwrap_or_default();
         let settings = config.lines().filter_map(|line| line.split_once('='));
-        let names = settings.filter(|(key, _)| key.trim() == "url").map(|(_, url)| repository_name(url)).collect();
-        Some(Self { root: root.into(), names })
+        let remotes = settings.filter(|(key, _)| key.trim() == "url").map(|(_, url)| url.trim().into()).collect();
+        Some(Self { root: root.into(), remotes })
+    }
+
+    /// The URL of its first remote, without the user and the token that a clone over HTTP may have left in it.
+    pub fn url(&self) -> Option<String> {
+        let remote = self.remotes.first()?;
+        let Some((scheme @ ("http" | "https"), rest)) = remote.split_once("://") else { return Some(remote.clone()) };
+        let (authority, path) = rest.split_once('/')?;
+        Some(format!("{scheme}://{}/{path}", authority.rsplit('@').next()?))
+    }
+
+    /// Whether the repository at `url` can be this one. A fork keeps the last part of the URL.
+    pub fn may_be(&self, url: &str) -> bool {
+        self.remotes.is_empty() || self.remotes.iter().any(|remote| repository_name(remote) == repository_name(url))
+    }
+
+    /// The directories that match a pattern, from the top of the working tree.
+    pub fn directories(&self, pattern: &str) -> Vec<String> {
+        let pattern = format!("{}/{pattern}", glob::Pattern::escape(&self.root.to_string_lossy()));
+        let found = glob::glob(&pattern).into_iter().flatten().flatten();
+        found.filter(|path| path.is_dir()).map(|path| self.inside(&path)).collect()
+    }
+
+    /// `path` from the top of the working tree.
+    pub fn inside(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
     }
 
     /// Where `path` of the repository at `url` is, if that can be this one.
     pub fn directory(&self, url: Option<&str>, path: &str) -> Option<PathBuf> {
         let dir = below(&self.root, path)?;
-        let is_ours = match url.filter(|_| !self.names.is_empty()) {
-            Some(url) => self.names.contains(&repository_name(url)),
+        let is_ours = match url.filter(|_| !self.remotes.is_empty()) {
+            Some(url) => self.may_be(url),
             // Every repository has a top, so finding that proves nothing.
             None => dir != self.root,
         };

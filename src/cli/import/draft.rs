@@ -6,9 +6,10 @@ use std::fmt;
 use serde_json::Value;
 
 use super::fields::Fields;
+use super::fleet::{Fleet, Variables};
 use super::original::{Identity, is_bookkeeping};
-use crate::api::{KustomizationSync, KustomizationSyncSpec, Source};
-use crate::cli::{Error, Result, create};
+use crate::api::{Helm, KustomizationSync, KustomizationSyncSpec, SecretRef, Source};
+use crate::cli::{Error, Result, create, output};
 
 /// Something of the original that the sync does not have.
 #[derive(PartialEq, Eq, Hash)]
@@ -33,6 +34,8 @@ impl fmt::Display for Gap {
 
 pub struct Draft {
     pub sync: KustomizationSync,
+    /// For a set, of which `sync` is then the template.
+    pub fleet: Option<Fleet>,
     gaps: Vec<Gap>,
 }
 
@@ -42,14 +45,14 @@ impl Draft {
         let mut sync =
             KustomizationSync::new(&Identity::of(original).name, KustomizationSyncSpec::new(Source::default()));
         sync.metadata.namespace = namespace;
-        let mut draft = Self { sync, gaps: Vec::new() };
+        let mut draft = Self { sync, fleet: None, gaps: Vec::new() };
         let mut metadata = Fields::new("metadata", original["metadata"].clone());
         draft.sync.metadata.labels = draft.own_keys(&mut metadata, "labels", domain)?;
         draft.sync.metadata.annotations = draft.own_keys(&mut metadata, "annotations", domain)?;
         Ok(draft)
     }
 
-    fn own_keys(
+    pub fn own_keys(
         &mut self,
         metadata: &mut Fields,
         field: &str,
@@ -70,6 +73,30 @@ impl Draft {
 
     pub fn spec(&mut self) -> &mut KustomizationSyncSpec {
         &mut self.sync.spec
+    }
+
+    pub fn helm(&mut self) -> &mut Helm {
+        self.sync.spec.helm.get_or_insert_default()
+    }
+
+    /// Takes the reference to a Secret of the namespace `home`. A sync reads credentials only in its own.
+    pub fn secret(&mut self, fields: &mut Fields, field: &str, home: Option<&str>) -> Result<Option<SecretRef>> {
+        let secret: Option<SecretRef> = fields.take(field)?;
+        if let Some(SecretRef { name }) = &secret {
+            self.needs_secret(&fields.name(field), name, home);
+        }
+        Ok(secret)
+    }
+
+    pub fn needs_secret(&mut self, field: &str, name: &str, home: Option<&str>) {
+        if let (Some(from), Some(to)) = (self.foreign(home), &self.sync.metadata.namespace) {
+            self.note(field, format!("copy the Secret {name} from the namespace {from} to {to}"));
+        }
+    }
+
+    /// A namespace as the spec names it, which is not at all if it is the sync's own.
+    pub fn foreign(&self, namespace: Option<&str>) -> Option<String> {
+        namespace.filter(|namespace| Some(*namespace) != self.sync.metadata.namespace.as_deref()).map(String::from)
     }
 
     /// Records a difference that changes nothing about which objects are applied.
@@ -114,10 +141,44 @@ impl Draft {
         }
     }
 
-    pub fn finish(self) -> Result<(KustomizationSync, Vec<Gap>)> {
-        create::check(&self.sync)?;
-        Ok((self.sync, self.gaps))
+    /// Fails if the API server would refuse the sync, or if its URL holds a password.
+    pub fn check(&self) -> Result {
+        let repo = self.sync.spec.helm.as_ref().and_then(|helm| helm.repo.as_deref());
+        for url in [self.sync.spec.url()].into_iter().chain(repo) {
+            let mut sync = self.sync.clone();
+            sync.spec.source.url = match &self.fleet {
+                Some(_) if Variables::open(url) => format!("https://{url}"),
+                _ => url.into(),
+            };
+            create::check(&sync)?;
+        }
+        Ok(())
     }
+
+    /// The sync or the set as one would commit it.
+    pub fn manifest(&self) -> Result<Value> {
+        let sync = output::manifest_of(&self.sync)?;
+        Ok(match &self.fleet {
+            Some(fleet) => fleet.manifest(sync),
+            None => sync,
+        })
+    }
+
+    pub fn into_gaps(self) -> Vec<Gap> {
+        self.gaps
+    }
+}
+
+/// `file` as seen from `directory`. Both are given from the top of one repository.
+pub fn relative(directory: &str, file: &str) -> String {
+    let steps = |path: &str| -> Vec<String> {
+        let clean = kustomize::clean(&std::path::Path::new("/").join(path));
+        clean.iter().skip(1).map(|step| step.to_string_lossy().into_owned()).collect()
+    };
+    let (from, to) = (steps(directory), steps(file));
+    let shared = from.iter().zip(&to).take_while(|(one, other)| one == other).count();
+    let up = std::iter::repeat_n("..".to_owned(), from.len() - shared);
+    up.chain(to.into_iter().skip(shared)).collect::<Vec<_>>().join("/")
 }
 
 /// The branch or tag that a full reference such as `refs/heads/main` names.

@@ -1,6 +1,7 @@
 //! The old tool's objects, as the converters get them.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -26,19 +27,39 @@ pub fn is_bookkeeping(key: &str) -> bool {
     BOOKKEEPING.contains(&key)
 }
 
-/// One object that was read.
+/// An object as its file has it.
+#[derive(Clone, PartialEq)]
+pub struct Written {
+    pub object: Value,
+    pub file: PathBuf,
+}
+
+/// One object that was read. A file that several parents build gives one for each.
+#[derive(Clone)]
 pub struct Original {
     /// As the cluster holds it, or would once its parent has built it.
     pub object: Value,
-    /// As its file has it, if a parent builds it.
-    pub written: Option<Value>,
+    /// `None` if it comes from a cluster, a pipe or a chart's templates.
+    pub written: Option<Written>,
+    /// The original that applies it, by its place in the same list. Parents come before their children.
+    pub parent: Option<usize>,
+    /// Its parent replaces `${VAR}` in it with values that only the cluster has.
+    pub awaits_variables: bool,
     /// Why `object` may not be what the cluster holds.
     pub doubt: Option<String>,
+    /// The directory of the files from which its cluster starts. `None` if nothing in the working tree applies it.
+    pub entry: Option<PathBuf>,
 }
 
 impl Original {
     pub fn plain(object: Value) -> Self {
-        Self { object, written: None, doubt: None }
+        Self { object, written: None, parent: None, awaits_variables: false, doubt: None, entry: None }
+    }
+
+    /// Its parent, that one's parent, and so on.
+    pub fn ancestors<'a>(&self, all: &'a [Self]) -> impl Iterator<Item = &'a Self> + use<'a> {
+        let at = |index: Option<usize>| all.get(index?);
+        std::iter::successors(at(self.parent), move |ancestor| at(ancestor.parent))
     }
 
     pub fn identity(&self) -> Identity {
@@ -47,7 +68,7 @@ impl Original {
 
     /// The object as one would commit it: without what the cluster and the tools have added.
     pub fn manifest(&self) -> Value {
-        let object = self.written.as_ref().unwrap_or(&self.object);
+        let object = self.written.as_ref().map_or(&self.object, |written| &written.object);
         let mut metadata = json!({"name": object["metadata"]["name"]});
         if let Some(namespace) = self.identity().namespace {
             metadata["namespace"] = namespace.into();
@@ -63,7 +84,7 @@ impl Original {
 }
 
 /// The group, kind, namespace and name of a manifest.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Identity {
     pub group: String,
     pub kind: String,

@@ -1,99 +1,87 @@
-//! What an import gives, and what it says about that.
+//! What an import says about all that did not carry over.
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexMap;
-use kube::ResourceExt;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::draft::{Draft, Gap};
-use super::original::Identity;
+use super::batch::Item;
+use super::draft::Gap;
+use super::flux::SOURCE_KINDS;
+use super::original::{Identity, Original};
 use super::tool::Tool;
-use crate::api::KustomizationSync;
-use crate::cli::connect::shell_word;
-use crate::cli::{Error, HOME, Result, output, term};
+use crate::cli::{Error, HOME, Result, term};
 use crate::plan::count;
 
-/// The syncs, and all that did not carry over.
+/// Many originals share a cause, so each is told once, with the originals that have it.
 #[derive(Default)]
 pub struct Report {
-    syncs: Vec<KustomizationSync>,
-    /// The originals whose deletion would take their objects along, changed so that it does not.
-    disarmed: Vec<Value>,
-    /// Many originals share a gap, so each is told once, with the originals that have it.
-    gaps: IndexMap<Gap, Vec<String>>,
-    refused: Vec<String>,
+    syncs: usize,
+    gaps: IndexMap<Gap, IndexSet<String>>,
+    refused: IndexMap<String, IndexSet<String>>,
+    /// The namespaces whose default ServiceAccount a sync acts as.
+    accounts: BTreeSet<String>,
 }
 
 impl Report {
-    pub fn add(&mut self, original: &Identity, draft: Result<Draft>, disarmed: Option<Value>) {
-        let finished = draft.and_then(Draft::finish).and_then(|(sync, gaps)| {
-            let same = |other: &KustomizationSync| {
-                (other.namespace(), other.name_any()) == (sync.namespace(), sync.name_any())
-            };
-            match self.syncs.iter().any(same) {
-                true => Err(Error::new(
-                    "another sync has this name and namespace; import one cluster's objects at a time, or rename one",
-                )),
-                false => Ok((sync, gaps)),
+    /// Gives the manifest of the sync or the set, unless the original is refused.
+    pub fn add(&mut self, item: Item) -> Option<Value> {
+        let original = item.identity.to_string();
+        match item.draft.and_then(|draft| Ok((draft.manifest()?, draft))) {
+            Ok((manifest, draft)) => {
+                self.syncs += 1;
+                self.accounts.extend(item.namespace.filter(|_| draft.sync.spec.service_account_name == "kusync"));
+                for gap in draft.into_gaps() {
+                    self.gaps.entry(gap).or_default().insert(original.clone());
+                }
+                Some(manifest)
             }
-        });
-        match finished {
-            Ok((sync, gaps)) => {
-                self.syncs.push(sync);
-                self.disarmed.extend(disarmed);
-                gaps.into_iter().for_each(|gap| self.gaps.entry(gap).or_default().push(original.to_string()));
+            Err(error) => {
+                self.refused.entry(error.to_string()).or_default().insert(original);
+                None
             }
-            Err(error) => self.refused.push(format!("{original} is not imported: {error}")),
         }
     }
 
-    /// What to commit in the originals' place. A parent deletes an original that leaves git before a sync of the same
-    /// commit has adopted anything, so one that would cascade stays for now.
-    pub fn manifests(&self) -> Result<Vec<Value>> {
-        self.syncs.iter().map(output::manifest_of).chain(self.disarmed.iter().cloned().map(Ok)).collect()
+    pub fn note(&mut self, original: &Identity, why: impl Into<String>) {
+        self.gaps.entry(Gap::harmless(&original.kind, why)).or_default().insert(original.to_string());
     }
 
-    /// Names the tool's objects that are neither imported nor a source of something that is.
-    pub fn name_leftovers(&mut self, tool: Tool, objects: &[Value]) {
-        for identity in objects.iter().map(Identity::of).filter(|identity| identity.group.ends_with(tool.domain())) {
+    /// Names the tool's objects that become no sync, and are no source of one.
+    pub fn name_leftovers<'a>(&mut self, tool: Tool, originals: impl Iterator<Item = &'a Original>) {
+        let others = originals.filter(|one| tool.owns(&one.object) && tool.subject_of(&one.object).is_none());
+        for identity in others.map(Original::identity) {
             let remedy = match identity.kind.as_str() {
-                "Kustomization" | "Application" | "GitRepository" | "ArtifactGenerator" => continue,
+                _ if SOURCE_KINDS.iter().any(|kind| identity.is(*kind)) => continue,
                 "Receiver" => "use spec.source.webhook",
-                "ApplicationSet" => "import the Applications that it made from the cluster",
                 "AppProject" => "limit a sync through the rights of its ServiceAccount",
                 _ => "it still needs its own controller",
             };
-            let gap = Gap::harmless(&identity.kind, format!("has no equivalent; {remedy}"));
-            self.gaps.entry(gap).or_default().push(identity.to_string());
+            self.note(&identity, format!("has no equivalent; {remedy}"));
         }
     }
 
-    pub fn finish(self) -> Result {
+    /// `done` is what became of the syncs.
+    pub fn finish(self, done: &str) -> Result {
+        let list = |names: &IndexSet<String>| Vec::from_iter(names.iter().cloned()).join(", ");
         for (gap, originals) in &self.gaps {
-            term::warn(format!("{gap}\nin {}", originals.join(", ")));
+            term::warn(format!("{gap}\nin {}", list(originals)));
         }
-        if !self.disarmed.is_empty() {
-            let kept: Vec<_> = self.disarmed.iter().map(|original| Identity::of(original).to_string()).collect();
+        let unbound: IndexSet<_> = self.accounts.into_iter().filter(|namespace| namespace != HOME).collect();
+        if !unbound.is_empty() {
             term::warn(format!(
-                "these originals are printed too, changed so that deleting them leaves their objects; commit them \
-                 along with the syncs, and remove each once its sync is Ready:\n{}",
-                kept.join(", ")
+                "a sync acts as the ServiceAccount kusync of its namespace, which outside the controller's has no \
+                 rights until you bind some; bind what its objects need, or use --sync-namespace {HOME}\nin {}",
+                list(&unbound)
             ));
         }
-        let unbound = self.syncs.iter().filter(|sync| sync.spec.service_account_name == "kusync");
-        let namespaces: BTreeSet<_> = unbound.filter_map(ResourceExt::namespace).filter(|name| name != HOME).collect();
-        for namespace in namespaces.iter().map(|namespace| shell_word(namespace)) {
-            term::warn(format!(
-                "syncs in {namespace} act as its ServiceAccount kusync, which has no rights until you bind it:\n\
-                 kubectl create clusterrolebinding kusync-{namespace} --clusterrole=cluster-admin \
-                 --serviceaccount={namespace}:kusync"
-            ));
+        for (cause, originals) in &self.refused {
+            let verb = if originals.len() == 1 { "is" } else { "are" };
+            term::error(&format!("{} {verb} not imported: {cause}", list(originals)));
         }
-        self.refused.iter().for_each(|refusal| term::error(refusal));
-        match self.refused.len() {
-            0 => Ok(()),
-            refused => Err(Error::new(format!("{} printed, {refused} not imported", count(self.syncs.len(), "sync")))),
+        match self.refused.values().map(IndexSet::len).sum() {
+            0_usize => Ok(()),
+            refused => Err(Error::new(format!("{} {done}, {refused} not imported", count(self.syncs, "sync")))),
         }
     }
 }

@@ -34,7 +34,7 @@ impl Referenced {
         ];
         let home = sync.home_namespace();
         let secrets = secrets.into_iter().flatten().map(|secret| locate(VariableKind::Secret, home, &secret.name));
-        let variables = variable_sources(sync).map(|source| locate(source.kind, home, &source.name));
+        let variables = variable_sources(sync).map(|source| locate_variables(sync, source));
         let values = helm.into_iter().flat_map(|helm| &helm.values_from).map(|source| locate_values(sync, source));
         secrets.chain(variables).chain(values).collect()
     }
@@ -47,7 +47,8 @@ impl Referenced {
             required(api, sync, "decryption.secretRef", spec.decryption.as_ref().map(|keys| &keys.secret_ref)).await?;
         let mut variables = Vec::new();
         for source in variable_sources(sync) {
-            variables.push(read_data(api, sync, source.kind, &source.name).await?);
+            let (resource, id) = locate_variables(sync, source);
+            variables.push(read_object(api, sync, &resource, &id).await?);
         }
         let mut inputs = Inputs::new(spec, keys.as_ref(), &variables).map_err(unusable)?;
         let access = sources.network().access(sync.home_namespace());
@@ -120,6 +121,10 @@ fn reference(GitRef { branch, tag, semver, commit, digest }: GitRef) -> Referenc
         .or(tag.map(Reference::Tag))
         .or(branch.map(Reference::Branch))
         .unwrap_or_default()
+}
+
+fn locate_variables(sync: &KustomizationSync, source: &VariableSource) -> (Resource, ObjectRef) {
+    locate(source.kind, source.namespace.as_deref().unwrap_or(sync.home_namespace()), &source.name)
 }
 
 fn variable_sources(sync: &KustomizationSync) -> impl Iterator<Item = &VariableSource> {

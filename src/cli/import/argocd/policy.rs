@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::api::{DriftPolicy, IgnoreRule, Patch, Target, keys};
 use crate::cli::import::draft::Draft;
 use crate::cli::import::fields::Fields;
+use crate::cli::import::stop::SKIP;
 use crate::cli::{Error, Result};
 
 /// Sync options that only choose how Argo CD goes about what a sync does anyway.
@@ -29,7 +30,7 @@ pub fn convert(draft: &mut Draft, spec: &mut Fields, original: &Value) -> Result
     if automated.is_none() {
         draft.suspend("spec.syncPolicy", "is manual, and a running sync applies every commit");
     }
-    if original["metadata"]["annotations"]["argocd.argoproj.io/skip-reconcile"] == "true" {
+    if original["metadata"]["annotations"][SKIP] == "true" {
         draft.spec().suspend = true;
     }
     let mut automated = Fields::new("spec.syncPolicy.automated", automated.unwrap_or_default());

@@ -1,118 +1,184 @@
 //! Follows the Kustomizations or Applications of a working tree from the roots down, as their tool does.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::parent::Parent;
+use super::parent::{Child, Parent};
 use crate::cli::import::checkout::Checkout;
-use crate::cli::import::original::{Identity, Original};
-use crate::cli::import::tool::Tool;
-
-/// An object as its file has it.
-pub struct Written {
-    pub object: Value,
-    pub file: PathBuf,
-}
-
-/// An object as one line of ancestors builds it.
-struct Built {
-    object: Value,
-    doubt: Option<String>,
-    /// One of the ancestors is in the files that were asked for.
-    has_given_ancestor: bool,
-}
+use crate::cli::import::original::{Identity, Original, Written};
+use crate::cli::import::tool::{Subject, Tool};
 
 /// Objects are known by their place in `written`.
 pub struct Family<'a> {
     tool: Tool,
     checkout: &'a Checkout,
-    /// The first `given` are from the files that were asked for.
     written: Vec<Written>,
-    given: usize,
+    piped: &'a [Value],
     by_file: HashMap<PathBuf, Vec<usize>>,
-    /// Where sources are looked up.
-    sources: Vec<Value>,
-    built: HashMap<usize, Vec<Built>>,
-    /// The directories that did not build, and why.
-    failures: Vec<(PathBuf, String)>,
+    /// Those that some parent builds, as it is written.
+    children: HashSet<usize>,
+    reached: HashSet<usize>,
+    /// The directories that each applies, as it is written.
+    applied: Vec<(usize, PathBuf)>,
+    found: Vec<Original>,
 }
 
+/// An original, and its place in `written` if it has one.
+type Member = (Option<usize>, Original);
+
 impl<'a> Family<'a> {
-    pub fn new(
-        tool: Tool,
-        checkout: &'a Checkout,
-        given: Vec<Written>,
-        others: Vec<Written>,
-        piped: Vec<Value>,
-    ) -> Self {
-        let count = given.len();
-        let written: Vec<_> = given.into_iter().chain(others).collect();
+    pub fn new(tool: Tool, checkout: &'a Checkout, written: Vec<Written>, piped: &'a [Value]) -> Self {
         let mut by_file: HashMap<_, Vec<_>> = HashMap::new();
         for (index, object) in written.iter().enumerate() {
             by_file.entry(object.file.clone()).or_default().push(index);
         }
-        let sources = written.iter().map(|written| written.object.clone()).chain(piped);
-        let sources = sources.filter(|object| !Identity::of(object).is(tool.subject())).collect();
-        Self { tool, checkout, written, given: count, by_file, sources, built: HashMap::new(), failures: Vec::new() }
+        Self {
+            tool,
+            checkout,
+            written,
+            piped,
+            by_file,
+            children: HashSet::new(),
+            reached: HashSet::new(),
+            applied: Vec::new(),
+            found: Vec::new(),
+        }
     }
 
-    /// The given objects, each as the cluster would hold it.
-    pub fn originals(mut self) -> Vec<Original> {
-        let subjects: Vec<_> = (0..self.written.len()).filter(|index| self.is_subject(*index)).collect();
-        let mut children = HashSet::new();
-        let mut own_forms = HashMap::new();
-        for &index in &subjects {
-            for (child, built) in self.children(&self.written[index].object.clone()) {
-                // What `flux bootstrap` leaves applies itself.
-                if child == index {
-                    own_forms.insert(index, built);
-                } else {
-                    children.insert(child);
+    /// Every object, once for each way in which it is applied. `made` are the Applications of charts, by directory.
+    pub fn originals(mut self, made: Vec<(PathBuf, Vec<Value>)>) -> Vec<Original> {
+        let subjects: Vec<_> = (0..self.written.len()).filter(|index| self.subject(*index).is_some()).collect();
+        let mut own_forms = self.look_at_each(&subjects);
+        let tops: Vec<_> = subjects.into_iter().filter(|index| !self.children.contains(index)).collect();
+        let roots: Vec<_> = tops.iter().copied().filter(|index| self.is_root(*index)).collect();
+        let starts: Vec<_> = roots.iter().map(|root| start(&self.written[*root].file)).collect();
+        for (&root, start) in roots.iter().zip(&starts) {
+            let outer = starts.iter().filter(|outer| start.starts_with(outer) && **outer != self.checkout.root).min();
+            let form = own_forms.remove(&root).unwrap_or_else(|| self.as_written(root));
+            self.descend(&[root], Original { entry: Some(outer.unwrap_or(start).clone()), ..form });
+        }
+        for (chart, objects) in made {
+            if !self.applied.iter().any(|(_, directory)| *directory == chart) {
+                for object in objects.into_iter().filter(|object| self.tool.owns(object)).collect::<Vec<_>>() {
+                    self.descend(&[], Original { entry: Some(chart.clone()), ..Original::plain(object) });
                 }
             }
         }
-        // A child may build only once its parent has patched it.
-        self.failures.clear();
-        for root in subjects.into_iter().filter(|index| !children.contains(index)) {
-            let object = self.written[root].object.clone();
-            let plain = Built { object, doubt: None, has_given_ancestor: false };
-            self.descend(&[root], own_forms.remove(&root).unwrap_or(plain));
+        for index in tops.into_iter().chain(0..self.written.len()) {
+            if !self.reached.contains(&index) {
+                self.descend(&[index], self.as_written(index));
+            }
         }
-        (0..self.given).flat_map(|index| self.forms_of(index)).collect()
+        self.found
     }
 
-    fn is_subject(&self, index: usize) -> bool {
-        Identity::of(&self.written[index].object).is(self.tool.subject())
-    }
-
-    /// Records the last of `line`, which runs from a root down, and all that it builds.
-    fn descend(&mut self, line: &[usize], built: Built) {
-        let Some(&index) = line.last() else { return };
-        let children = if self.is_subject(index) { self.children(&built.object) } else { Vec::new() };
-        for (child, mut form) in children.into_iter().filter(|(child, _)| !line.contains(child)) {
-            form.has_given_ancestor = built.has_given_ancestor || index < self.given;
-            form.doubt = form.doubt.or(built.doubt.clone());
-            self.descend(&[line, &[child]].concat(), form);
+    /// Finds out which objects are children. What `flux bootstrap` leaves applies itself: those are given as built.
+    fn look_at_each(&mut self, subjects: &[usize]) -> HashMap<usize, Original> {
+        let mut own_forms = HashMap::new();
+        for &index in subjects {
+            for parent in self.parents(&self.as_written(index)) {
+                for (child, form) in self.members(parent.build(self.checkout).unwrap_or_default()) {
+                    match child {
+                        Some(child) if child != index => drop(self.children.insert(child)),
+                        Some(_) => drop(own_forms.insert(index, form)),
+                        None => {}
+                    }
+                }
+                self.applied.push((index, parent.directory));
+            }
         }
-        self.built.entry(index).or_default().push(built);
+        own_forms
     }
 
-    /// The tool's objects that a Kustomization or Application builds.
-    fn children(&mut self, object: &Value) -> Vec<(usize, Built)> {
-        let Some(parent) = Parent::of(self.tool, object, &self.sources, self.checkout) else { return Vec::new() };
-        let name = Identity::of(object);
-        let objects = parent.build(self.checkout).unwrap_or_else(|error| {
-            self.failures.push((parent.directory.clone(), format!("{name} does not build here: {error}")));
-            Vec::new()
-        });
-        let child = |(file, object): (PathBuf, Value)| {
-            let has_variables = parent.substitutes && object.to_string().contains("${");
-            let doubt = has_variables.then(|| format!("{name} substitutes variables in it"));
-            Some((self.origin(&file, &object)?, Built { object, doubt, has_given_ancestor: false }))
+    fn subject(&self, index: usize) -> Option<Subject> {
+        self.tool.subject_of(&self.written[index].object)
+    }
+
+    fn as_written(&self, index: usize) -> Original {
+        let written = self.written[index].clone();
+        Original { written: Some(written.clone()), ..Original::plain(written.object) }
+    }
+
+    /// Whether one that no parent builds is applied from outside. It is not if a parent passes over it, as when its line
+    /// in a kustomization is commented out.
+    fn is_root(&self, index: usize) -> bool {
+        let Written { object, file } = &self.written[index];
+        let is_passed_over = match self.subject(index) {
+            Some(Subject::HelmRelease) => !self.applied.is_empty(),
+            _ => self.applied.iter().any(|(parent, directory)| *parent != index && file.starts_with(directory)),
         };
-        objects.into_iter().filter_map(child).collect()
+        !is_passed_over && is_complete(object)
+    }
+
+    /// Records an original and all that it builds. `line` runs from a root down to it.
+    fn descend(&mut self, line: &[usize], original: Original) {
+        self.reached.extend(line.last());
+        let at = self.found.len();
+        self.found.push(original.clone());
+        for parent in self.parents(&original) {
+            let members = match parent.build(self.checkout) {
+                Ok(children) => self.members(children),
+                Err(error) => {
+                    self.guess(&parent.directory, format!("{} does not build here: {error}", original.identity()))
+                }
+            };
+            for (index, child) in members {
+                let is_ancestor = |other: &Original| other.identity() == child.identity();
+                let is_in_line = is_ancestor(&original) || original.ancestors(&self.found).any(is_ancestor);
+                if !is_in_line && !index.is_some_and(|index| line.contains(&index)) {
+                    let doubt = child.doubt.clone().or(original.doubt.clone());
+                    let child = Original { parent: Some(at), doubt, entry: original.entry.clone(), ..child };
+                    self.descend(&[line, index.as_slice()].concat(), child);
+                }
+            }
+        }
+    }
+
+    fn parents(&self, original: &Original) -> Vec<Parent> {
+        let Some(subject) = self.tool.subject_of(&original.object) else { return Vec::new() };
+        let near = original.entry.as_ref().or(original.written.as_ref().map(|written| &written.file));
+        let sources = match (subject, near) {
+            (Subject::Kustomization, Some(near)) => self.repositories(near),
+            _ => Vec::new(),
+        };
+        Parent::all(subject, &original.object, &sources, self.checkout)
+    }
+
+    /// What tells which directory a Kustomization applies. Of those with one name, the nearest to `near` counts.
+    fn repositories(&self, near: &Path) -> Vec<Value> {
+        let is_wanted = |object: &Value| {
+            matches!(object["kind"].as_str(), Some("GitRepository" | "ArtifactGenerator" | "FluxInstance"))
+                || object["spec"]["values"]["instance"].is_object()
+        };
+        let mut wanted: Vec<_> = self.written.iter().filter(|written| is_wanted(&written.object)).collect();
+        wanted.sort_by_key(|written| Reverse(written.file.iter().zip(near).take_while(|(a, b)| a == b).count()));
+        let mut seen = HashSet::new();
+        let objects = self.piped.iter().chain(wanted.into_iter().map(|written| &written.object));
+        objects.filter(|object| seen.insert(Identity::of(object))).cloned().collect()
+    }
+
+    /// The tool's own among the objects that a parent builds.
+    fn members(&self, children: Vec<Child>) -> Vec<Member> {
+        let member = |Child { object, file, awaits_variables }: Child| {
+            let index = file.and_then(|file| self.origin(&file, &object));
+            let written = index.map(|index| self.written[index].clone());
+            (index, Original { written, awaits_variables, ..Original::plain(object) })
+        };
+        children.into_iter().filter(|child| self.tool.owns(&child.object)).map(member).collect()
+    }
+
+    /// What a directory that does not build may hold.
+    fn guess(&self, directory: &Path, why: String) -> Vec<Member> {
+        let is_inside = |index: &usize| {
+            let Written { object, file } = &self.written[*index];
+            let is_free = !self.children.contains(index) || self.subject(*index).is_none();
+            file.starts_with(directory) && is_free && (self.subject(*index).is_none() || is_complete(object))
+        };
+        let member = |index| (Some(index), Original { doubt: Some(why.clone()), ..self.as_written(index) });
+        (0..self.written.len()).filter(is_inside).map(member).collect()
     }
 
     /// Which object of `file` has become `built`, whose name may have gained a prefix or a suffix.
@@ -126,29 +192,15 @@ impl<'a> Family<'a> {
         };
         candidates.max_by_key(|(_, written)| likeness(written)).map(|(index, _)| index)
     }
+}
 
-    /// One for each way in which it is applied. Where files serve several clusters, the given parents choose.
-    fn forms_of(&mut self, index: usize) -> Vec<Original> {
-        let Written { object: written, file } = &self.written[index];
-        let mut forms = self.built.remove(&index).unwrap_or_default();
-        if forms.is_empty() {
-            forms.push(Built { object: written.clone(), doubt: None, has_given_ancestor: false });
-        }
-        if forms.iter().any(|form| form.has_given_ancestor) {
-            forms.retain(|form| form.has_given_ancestor);
-        }
-        let failure = self.failures.iter().find(|(directory, _)| file.starts_with(directory));
-        let mut originals: Vec<Original> = Vec::new();
-        for Built { object, doubt, .. } in forms {
-            match originals.iter_mut().find(|other| other.identity() == Identity::of(&object)) {
-                Some(other) if other.object["spec"] == object["spec"] => {}
-                Some(other) => other.doubt = Some("several parents build it, each in another way".into()),
-                None => {
-                    let doubt = doubt.or_else(|| failure.filter(|_| object == *written).map(|(_, why)| why.clone()));
-                    originals.push(Original { object, written: Some(written.clone()), doubt });
-                }
-            }
-        }
-        originals
-    }
+/// The directory from which the cluster of a root starts. `flux bootstrap` puts its own files one below.
+fn start(file: &Path) -> PathBuf {
+    file.ancestors().skip(1).find(|directory| !directory.ends_with("flux-system")).unwrap_or(file).into()
+}
+
+/// Whether it says where its manifests come from. One that does not is a patch for another.
+pub fn is_complete(object: &Value) -> bool {
+    let sources = ["sourceRef", "chartRef", "chart/spec/sourceRef", "source/repoURL", "sources", "generators"];
+    sources.iter().any(|field| object.pointer(&format!("/spec/{field}")).is_some())
 }
