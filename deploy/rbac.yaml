@@ -42,9 +42,9 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [impersonate]
-  # A sync carries its status, its ApplySet records and its finalizer.
+  # A sync or a set carries its status, its ApplySet records and its finalizer.
   - apiGroups: [kusync.dev]
-    resources: [kustomizationsyncs, kustomizationsyncs/status]
+    resources: [kustomizationsyncs, kustomizationsyncs/status, kustomizationsyncsets, kustomizationsyncsets/status]
     verbs: [get, patch]
   # Events say what changed.
   - apiGroups: [events.k8s.io]
@@ -63,7 +63,7 @@ metadata:
 rules:
   # Neither the spec nor the status of a sync holds a Secret's values.
   - apiGroups: [kusync.dev]
-    resources: [kustomizationsyncs, kustomizationsyncs/status]
+    resources: [kustomizationsyncs, kustomizationsyncs/status, kustomizationsyncsets, kustomizationsyncsets/status]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -79,7 +79,7 @@ rules:
   # A sync acts as a ServiceAccount of its namespace and reads Secrets there; `edit` and `admin` can already do both.
   # The status stays the controller's.
   - apiGroups: [kusync.dev]
-    resources: [kustomizationsyncs]
+    resources: [kustomizationsyncs, kustomizationsyncsets]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

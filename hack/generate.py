@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the generated files: the CRD and the reference from the Rust types, and `deploy/` from the chart."""
+"""Writes the generated files: the CRDs and the reference from the Rust types, and `deploy/` from the chart."""
 
 import argparse
 import json
@@ -21,6 +21,12 @@ REFERENCE_HEAD = """\
 
 `apiVersion: kusync.dev/v1alpha1`, namespaced, with the short names `ks` and `ksync`. A name has at most 63 characters.
 `kubectl explain ksync.spec` prints the same descriptions. A field marked required must be set whenever its parent is.
+"""
+SET_HEAD = """\
+# KustomizationSyncSet reference
+
+`apiVersion: kusync.dev/v1alpha1`, namespaced, with the short name `kss`; see [Sets](sets.md). Its `source` has the
+fields of a sync's. Its status has those of a sync too, with its syncs as the members, and the ones below.
 """
 
 
@@ -67,28 +73,41 @@ def rows(schema: Schema, prefix: str = "") -> Iterator[str]:
             yield from rows(field.get("items", field), f"{prefix}{name}{'[]' if 'items' in field else ''}.")
 
 
-def reference(crd: str) -> str:
-    as_json = output(TOOLS / "kubectl", "patch", "--local", "-f-", "--type=merge", "-p{}", "-ojson", stdin=crd)
-    schema = json.loads(as_json)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+def reference(crds: list[str]) -> str:
+    def schema(crd: str) -> Schema:
+        as_json = output(TOOLS / "kubectl", "patch", "--local", "-f-", "--type=merge", "-p{}", "-ojson", stdin=crd)
+        return dict(json.loads(as_json)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"])
+
+    def table(title: str, fields: list[str]) -> list[str]:
+        return [f"## {title}\n", "| Field | Type | Default | Meaning |", "|---|---|---|---|", *fields, ""]
+
+    of_sync, of_set = map(schema, crds)
     lines = [REFERENCE_HEAD]
     for part in ("spec", "status"):
-        lines += [f"## {part}\n", "| Field | Type | Default | Meaning |", "|---|---|---|---|"]
-        lines += [*rows(schema["properties"][part]), ""]
+        lines += table(part, list(rows(of_sync[part])))
+    lines.append(SET_HEAD)
+    for part in ("spec", "status"):
+        shared = {row for row in rows(of_sync[part]) if part == "status" or row.startswith("| `source.")}
+        lines += table(f"A set's {part}", [row for row in rows(of_set[part]) if row not in shared])
     return "\n".join(lines)
 
 
 def generate() -> dict[str, str]:
-    crd = "# Generated from src/api by `make generate`.\n" + output(*kusync(), "crd")
+    head = "# Generated from src/api by `make generate`.\n"
+    crds = re.split(r"^---\n", output(*kusync(), "crd"), flags=re.MULTILINE)[1:]
+    of_sync, of_set = (head + crd for crd in crds)
     return {
-        "crds/kustomizationsyncs.kusync.dev.yaml": crd,
-        "charts/kusync/files/crd.yaml": crd,
-        "deploy/crd.yaml": crd,
+        "crds/kustomizationsyncs.kusync.dev.yaml": of_sync,
+        "crds/kustomizationsyncsets.kusync.dev.yaml": of_set,
+        "charts/kusync/files/crd.yaml": of_sync,
+        "charts/kusync/files/set-crd.yaml": of_set,
+        "deploy/crd.yaml": head + "---\n".join(crds),
         "deploy/rbac.yaml": chart("rbac"),
         "deploy/controller.yaml": chart("deployment", "service"),
         "deploy/monitoring/monitoring.yaml": chart(
             "monitoring", enable=("serviceMonitor", "prometheusRule", "dashboard")
         ),
-        "docs/reference.md": reference(crd),
+        "docs/reference.md": reference(crds),
     }
 
 

@@ -8,6 +8,7 @@ pub mod cli;
 pub mod cluster;
 pub mod controller;
 pub mod engine;
+pub mod forge;
 pub mod inspect;
 pub mod net;
 pub mod plan;

@@ -86,6 +86,13 @@ pub const REGENERATE: &str = "kusync.dev/regenerate";
 /// Sync annotation: the commit whose held objects may be deleted.
 pub const APPROVE_PRUNE: &str = "kusync.dev/approve-prune";
 
+/// Annotation on a set's sync: the element that it was made of.
+pub const ELEMENT: &str = "kusync.dev/element";
+/// Annotation on a set's sync: a digest of what the template gave.
+pub const ELEMENT_DIGEST: &str = "kusync.dev/element-digest";
+/// Label on a set's sync: the number of the pull request that it is for.
+pub const PULL_REQUEST: &str = "kusync.dev/pull-request";
+
 /// CRD label that lets a sync be an ApplySet parent.
 pub const APPLYSET_PARENT_TYPE: &str = "applyset.kubernetes.io/is-parent-type";
 /// Sync label: its ApplySet id.

@@ -22,7 +22,7 @@ pub use revision::Revision;
 pub use set::{
     ClusterGenerator, FailedElement, Fields, Generator, KustomizationSyncSet, KustomizationSyncSetSpec,
     KustomizationSyncSetStatus, PathPatterns, Provider, PullRequestGenerator, RolloutStep, SetRollout, SyncCounts,
-    SyncTemplate, TemplateMetadata,
+    SyncTemplate, TemplateMetadata, set_crd,
 };
 pub use source::{GitRef, SecretRef, Source, Verify, Webhook};
 pub use spec::{

@@ -30,6 +30,11 @@ impl ObjectRef {
         Self::new("kusync.dev", "KustomizationSync", namespace, name)
     }
 
+    /// Names a KustomizationSyncSet.
+    pub fn set(namespace: &str, name: &str) -> Self {
+        Self::new("kusync.dev", "KustomizationSyncSet", namespace, name)
+    }
+
     pub fn without_namespace(&self) -> Self {
         Self::new(&self.group, &self.kind, "", &self.name)
     }
@@ -40,6 +45,10 @@ impl ObjectRef {
 
     pub fn is_sync(&self) -> bool {
         self.is("kusync.dev", "KustomizationSync")
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.is("kusync.dev", "KustomizationSyncSet")
     }
 
     /// Whether it is a ConfigMap or Secret whose name ends in a kustomize content hash.

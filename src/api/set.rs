@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::core::Duration;
-use kube::{CustomResource, KubeSchema};
+use kube::{CustomResource, CustomResourceExt, KubeSchema};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::spec::{default_service_account, enabled};
-use super::{KustomizationSyncStatus, SecretRef, Source};
+use super::spec::{default_service_account, enabled, finish_crd};
+use super::{KustomizationSync, KustomizationSyncSpec, KustomizationSyncStatus, ObjectRef, SecretRef, Source};
 
 /// Which syncs to make, and in which order they take a commit.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, KubeSchema)]
@@ -267,7 +268,38 @@ impl KustomizationSyncSetSpec {
         }
     }
 
+    pub fn pull_requests(&self) -> Option<&PullRequestGenerator> {
+        self.generators.iter().find_map(|generator| generator.pull_requests.as_ref())
+    }
+
     pub fn steps(&self) -> &[RolloutStep] {
         self.rollout.as_ref().map_or(&[], |rollout| &rollout.steps)
     }
+}
+
+impl KustomizationSyncSet {
+    pub fn id(&self) -> ObjectRef {
+        ObjectRef::set(self.metadata.namespace.as_deref().unwrap_or(""), self.metadata.name.as_deref().unwrap_or(""))
+    }
+
+    /// The set as a sync whose members are its syncs, for all that the two kinds share. Its id is the set's.
+    pub fn as_sync(&self) -> KustomizationSync {
+        let of_template = |field: &str| self.spec.template.spec.0.get(field)?.as_str()?.parse::<Duration>().ok();
+        let usable = |time: &Duration| !time.is_negative() && std::time::Duration::from(*time).as_secs() >= 1;
+        let mut spec = KustomizationSyncSpec::new(self.spec.source.clone().unwrap_or_default());
+        // With the same times as its syncs, it shares their poll.
+        spec.interval = self.spec.interval.or(of_template("interval").filter(usable)).unwrap_or(spec.interval);
+        spec.timeout = of_template("timeout").filter(usable).unwrap_or(spec.timeout);
+        spec.suspend = self.spec.suspend;
+        spec.prune = self.spec.prune;
+        spec.service_account_name.clone_from(&self.spec.service_account_name);
+        spec.stands_for_set = true;
+        let status = self.status.as_ref().map(|status| status.common.clone());
+        KustomizationSync { metadata: self.metadata.clone(), spec, status }
+    }
+}
+
+/// The CustomResourceDefinition of a set, as `crds/` holds it.
+pub fn set_crd() -> CustomResourceDefinition {
+    finish_crd(KustomizationSyncSet::crd())
 }

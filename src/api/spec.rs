@@ -146,6 +146,10 @@ pub struct KustomizationSyncSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub depends_on: Vec<Dependency>,
+    /// True only of a set in the form of a sync, which is never stored.
+    #[serde(default, skip_deserializing, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub stands_for_set: bool,
 }
 
 impl KustomizationSyncSpec {
@@ -209,13 +213,15 @@ impl KustomizationSyncSpec {
             wait: enabled(),
             health_checks: Vec::new(),
             depends_on: Vec::new(),
+            stands_for_set: false,
         }
     }
 }
 
 impl KustomizationSync {
     pub fn id(&self) -> ObjectRef {
-        ObjectRef::sync(self.home_namespace(), self.metadata.name.as_deref().unwrap_or(""))
+        let id = if self.spec.stands_for_set { ObjectRef::set } else { ObjectRef::sync };
+        id(self.home_namespace(), self.metadata.name.as_deref().unwrap_or(""))
     }
 
     /// The namespace that the sync itself is in.
@@ -343,9 +349,12 @@ pub struct Dependency {
     pub namespace: Option<String>,
 }
 
-/// The CustomResourceDefinition, as `crds/` holds it.
+/// The CustomResourceDefinition of a sync, as `crds/` holds it.
 pub fn crd() -> CustomResourceDefinition {
-    let mut crd = KustomizationSync::crd();
+    finish_crd(KustomizationSync::crd())
+}
+
+pub(super) fn finish_crd(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
     crd.labels_mut().insert(keys::APPLYSET_PARENT_TYPE.into(), "true".into());
     // Without a status, kstatus and the tools built on it would take a new sync for ready.
     let schemas =

@@ -9,8 +9,8 @@ use kube::runtime::watcher;
 use kube::{Api, Client, Config, ResourceExt};
 use serde_json::Value;
 
-use super::{Context, Error, Result};
-use crate::api::KustomizationSync;
+use super::{Context, Error, Result, sets};
+use crate::api::{KustomizationSync, KustomizationSyncSet};
 use crate::cluster;
 
 /// The field manager of what the commands write on a sync.
@@ -70,6 +70,21 @@ impl Flags {
     }
 }
 
+/// What a name leads to.
+pub enum Found {
+    Sync(Box<KustomizationSync>),
+    Set(Box<KustomizationSyncSet>),
+}
+
+impl Found {
+    pub fn as_sync(&self) -> KustomizationSync {
+        match self {
+            Self::Sync(sync) => (**sync).clone(),
+            Self::Set(set) => set.as_sync(),
+        }
+    }
+}
+
 /// A cluster, as the user.
 pub struct Connection {
     pub client: Client,
@@ -89,18 +104,43 @@ impl Connection {
         cluster::Api::new(self.shared.clone())
     }
 
-    pub async fn get(&self, name: &str) -> Result<KustomizationSync> {
+    pub fn sets(&self) -> Api<KustomizationSyncSet> {
+        Api::namespaced(self.client.clone(), &self.namespace)
+    }
+
+    /// The sync of this name, or else the set.
+    pub async fn find(&self, name: &str) -> Result<Found> {
+        if let Some(name) = sets::stated(name) {
+            return self.sets().get(name).await.map(|set| Found::Set(set.into())).map_err(|error| self.explain(error));
+        }
         match self.syncs().get(name).await {
-            Ok(sync) => Ok(sync),
-            Err(error) if is_not_found(&error) => Err(self.missing(name).await),
+            Ok(sync) => Ok(Found::Sync(sync.into())),
+            Err(error) if is_not_found(&error) => match self.sets().get(name).await {
+                Ok(set) => Ok(Found::Set(set.into())),
+                Err(_) => Err(self.missing(name).await),
+            },
             Err(error) => Err(self.explain(error)),
         }
     }
 
-    /// Applies a merge patch to a sync.
+    /// A set comes in the form of a sync.
+    pub async fn get(&self, name: &str) -> Result<KustomizationSync> {
+        Ok(self.find(name).await?.as_sync())
+    }
+
+    /// Applies a merge patch to what [`Self::get`] gives.
     pub async fn patch(&self, name: &str, patch: &Value) -> Result<KustomizationSync> {
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
-        self.syncs().patch(name, &params, &Patch::Merge(patch)).await.map_err(|error| self.explain(error))
+        let patch = Patch::Merge(patch);
+        let of_set = async |name| self.sets().patch(name, &params, &patch).await.map(|set| set.as_sync());
+        let patched = match sets::stated(name) {
+            Some(name) => of_set(name).await,
+            None => match self.syncs().patch(name, &params, &patch).await {
+                Err(error) if is_not_found(&error) => of_set(name).await,
+                patched => patched,
+            },
+        };
+        patched.map_err(|error| self.explain(error))
     }
 
     /// Syncs mostly live in a namespace other than the context's, so a miss says where the name does exist.

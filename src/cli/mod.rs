@@ -13,6 +13,7 @@ mod input;
 mod local;
 mod output;
 mod page;
+mod sets;
 mod status;
 mod template;
 mod term;
@@ -61,7 +62,7 @@ enum Command {
 enum Remote {
     /// Show what syncing a commit or a working tree would change
     Diff(Aimed<diff::Args>),
-    /// List syncs, or explain one
+    /// List syncs and sets, or explain one
     Status(Aimed<status::Args>),
     /// Show the objects of a sync, with their health and drift
     Tree(Aimed<tree::Args>),
@@ -115,7 +116,7 @@ enum Local {
     Edit(edit::Args),
     /// Run the controller
     Controller(controller::Args),
-    /// Print the CustomResourceDefinition
+    /// Print the CustomResourceDefinitions
     #[command(after_help = "Examples:\n  kusync crd | kubectl apply --server-side -f -")]
     Crd {
         /// Output format
@@ -166,7 +167,7 @@ fn run(Cli { command, flags }: Cli) -> Result<ExitCode> {
         Command::Local(Local::Build(args)) => build::run(args),
         Command::Local(Local::Edit(args)) => edit::run(args),
         Command::Local(Local::Controller(args)) => controller::run(args),
-        Command::Local(Local::Crd { output }) => output.print(&crate::api::crd()),
+        Command::Local(Local::Crd { output }) => definitions(output),
         Command::Local(Local::Completion { shell }) => completion(shell),
     }
     .map(|()| ExitCode::SUCCESS)
@@ -179,6 +180,14 @@ fn program() -> &'static str {
         "kubectl kusync"
     } else {
         "kusync"
+    }
+}
+
+fn definitions(format: Format) -> Result {
+    let definitions = [crate::api::crd(), crate::api::set_crd()];
+    match format {
+        Format::Json => format.print(&output::list(&definitions)),
+        Format::Yaml => definitions.iter().try_for_each(|definition| format.print_next(definition)),
     }
 }
 

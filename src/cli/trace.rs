@@ -194,6 +194,13 @@ async fn sync_of(connection: &Connection, member: &Value) -> Result<(ObjectRef, 
         namespace: label(keys::SYNC_NAMESPACE),
         name: label(keys::SYNC_NAME),
     };
+    if let Some(set) = crate::plan::Owner::named_by(|key| member["metadata"]["labels"][key].as_str(), None)
+        .filter(|it| it.id().is_set())
+    {
+        let element = member["metadata"]["annotations"][keys::ELEMENT].as_str().unwrap_or_default();
+        let command = format!("kusync status set/{} {}", set.name, connection.aim(&set.namespace));
+        return Err(Error::new(format!("it comes from no file: a set made it of {element}; see {command}")));
+    }
     let found = kube::Api::namespaced(connection.client.clone(), &id.namespace).get_opt(&id.name).await;
     let applier = format!("it was applied by the sync {}/{}", id.namespace, id.name);
     let hub = member["metadata"]["labels"][keys::HUB].as_str();

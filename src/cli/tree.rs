@@ -21,7 +21,7 @@ use crate::plan::{Health, HealthChecks};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  kusync tree shop -n kusync-system")]
 pub struct Args {
-    /// The name of the sync
+    /// The name of the sync or set
     name: String,
     /// Output format
     #[arg(short, long, value_name = "FORMAT")]

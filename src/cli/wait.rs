@@ -1,14 +1,11 @@
 //! Waiting for the controller's answer to a change of a sync.
 
 use std::io::IsTerminal;
-use std::pin::pin;
 
 use futures::StreamExt;
 use indicatif::ProgressBar;
 use kube::ResourceExt;
 use kube::core::Duration;
-use kube::runtime::WatchStreamExt;
-use kube::runtime::watcher::watch_object;
 
 use super::connect::Connection;
 use super::{Error, Result, term};
@@ -70,7 +67,7 @@ async fn follow(
     progress: &mut Progress,
 ) -> Result<KustomizationSync> {
     let name = requested.name_any();
-    let mut versions = pin!(watch_object(connection.syncs(), &name).default_backoff());
+    let mut versions = super::sets::versions(&connection.client, requested);
     while let Some(version) = versions.next().await {
         let sync = match version {
             Ok(Some(sync)) if sync.uid() == requested.uid() => sync,

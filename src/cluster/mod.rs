@@ -43,4 +43,4 @@ pub use seen::{Digest, Seen, digest, object_ref};
 pub use shared_tasks::SharedTasks;
 pub use signals::{Interest, Signals, Trigger};
 pub use warnings::with_warnings;
-pub use watch::{Sight, watch_kind};
+pub use watch::{Sight, watch_kind, watch_labelled};

@@ -32,12 +32,18 @@ impl Receiver {
     pub fn new(services: Arc<Services>) -> Self {
         Self { services, tokens: Mutex::default(), triggered: Arc::default() }
     }
+
+    /// The sync of this name if it takes webhooks, or else the set.
+    fn addressee(&self, namespace: &str, name: &str) -> ObjectRef {
+        let sync = self.services.syncs.stored(&ObjectRef::sync(namespace, name));
+        sync.filter(|sync| sync.spec.source.webhook.is_some()).map_or(ObjectRef::set(namespace, name), |sync| sync.id())
+    }
 }
 
 impl Hooks for Receiver {
     async fn token(&self, namespace: &str, name: &str) -> Option<Vec<u8>> {
-        let id = ObjectRef::sync(namespace, name);
-        let sync = self.services.syncs.stored(&id)?;
+        let id = self.addressee(namespace, name);
+        let sync = self.services.owner(&id)?;
         let secret = &sync.spec.source.webhook.as_ref()?.secret_ref.name;
         let token = {
             let mut tokens = self.tokens.lock();
@@ -63,7 +69,7 @@ impl Hooks for Receiver {
 
     fn trigger(&self, namespace: &str, name: &str) {
         let (id, triggered, api) =
-            (ObjectRef::sync(namespace, name), self.triggered.clone(), self.services.home.api.in_lane(Lane::Urgent));
+            (self.addressee(namespace, name), self.triggered.clone(), self.services.home.api.in_lane(Lane::Urgent));
         let (running, again) = &mut *self.triggered.lock();
         if !running.insert(id.clone()) {
             again.insert(id);

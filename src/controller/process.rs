@@ -6,19 +6,23 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::StreamExt;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::CustomResourceExt;
 use kube::runtime::controller::Controller;
 use kube::runtime::watcher::Event;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::reconciler::Reconciler;
 use super::runtime::Runtime;
 use super::services::Services;
+use super::sets::{SetWriter, Sets};
 use super::source::{Builder, Polls};
 use super::syncs::{SyncWriter, Syncs};
 use super::{hooks, leader};
-use crate::api::KustomizationSync;
-use crate::cluster::{Api, Cluster, Connection, Home, Remotes, Resource, watch_kind};
+use crate::api::{KustomizationSync, KustomizationSyncSet, ObjectRef};
+use crate::cluster::{Api, Cluster, Connection, Home, Inbox, Remotes, Resource, Trigger, watch_kind};
 use crate::render::Helm;
 use crate::server::{self, Metrics, Probes, webhook};
 use crate::source::Sources;
@@ -46,6 +50,7 @@ pub async fn run(settings: Settings) -> Result<(), Error> {
     let (metrics, probes) = (Metrics::new()?, Arc::new(Probes::default()));
     let api = Api::new(Connection::open(settings.config, Some(metrics.clone()))?);
     let (syncs, store) = Syncs::new();
+    let (sets, set_store) = Sets::new();
     let services = Arc::new(Services {
         builder: Builder::new(settings.sources, settings.helm, &settings.namespace, Some(metrics.clone())),
         home: Home::new(api.clone(), settings.namespace),
@@ -54,6 +59,7 @@ pub async fn run(settings: Settings) -> Result<(), Error> {
         impersonates: true,
         claims: Arc::default(),
         syncs,
+        sets,
         metrics: Some(metrics.clone()),
     });
     server::serve("metrics", settings.metrics_address, server::observability(metrics.clone(), probes.clone())).await?;
@@ -65,6 +71,7 @@ pub async fn run(settings: Settings) -> Result<(), Error> {
     tokio::select! {
         ended = process.lead(settings.leader_elect) => ended,
         () = process.follow_syncs(store, &probes) => Err("the watch on syncs ended".into()),
+        () = process.follow_sets(set_store) => Err("the watch on sets ended".into()),
         never = probes.beat() => match never {},
     }
 }
@@ -107,6 +114,38 @@ impl Process<'_> {
         }
     }
 
+    async fn follow_sets(&self, mut store: SetWriter) {
+        self.await_set_definition(&mut store).await;
+        let mut events = pin!(watch_kind(&self.services.home.api, &Resource::of::<KustomizationSyncSet>()));
+        while let Some(event) = events.next().await {
+            match (store.apply(event), self.leading.get()) {
+                (Event::Apply(set) | Event::Delete(set), Some(reconciler)) => reconciler.notice(&set.id()),
+                (Event::InitDone, Some(reconciler)) => reconciler.notice_all_sets(),
+                _ => {}
+            }
+        }
+    }
+
+    /// An upgrade may bring the controller before the CRD. Until that comes there are no sets, and the syncs go on.
+    async fn await_set_definition(&self, store: &mut SetWriter) {
+        let (home, definitions) = (&self.services.home, Resource::of::<CustomResourceDefinition>());
+        let id = ObjectRef::new(&definitions.group, &definitions.kind, "", KustomizationSyncSet::crd_name());
+        let is_absent = async || matches!(home.api.get(&definitions, &id).await, Ok(None));
+        if !is_absent().await {
+            return;
+        }
+        tracing::warn!(crd = id.name, "the cluster lacks this CRD, so sets are off until it is installed");
+        store.apply(Event::Init);
+        store.apply(Event::InitDone);
+        let news = Arc::new(Notify::new());
+        let waker = news.clone();
+        let inbox = Inbox::new(move || waker.notify_one());
+        let _interest = home.signals.listen(&definitions, id.clone(), Trigger::AnyChange, &inbox);
+        while is_absent().await {
+            news.notified().await;
+        }
+    }
+
     async fn lead(&self, elect: bool) -> Result<(), Error> {
         if !elect {
             self.reconcile().await;
@@ -129,7 +168,7 @@ impl Process<'_> {
         if self.stop.run_until_cancelled(services.syncs.store.wait_until_ready()).await.is_none() {
             return;
         }
-        let (reconciler, wakeups) = Reconciler::new(Runtime {
+        let (reconciler, wakeups, set_wakeups) = Reconciler::new(Runtime {
             services: services.clone(),
             metrics: self.metrics.clone(),
             polls: Polls::new(services.builder.clone(), self.metrics.clone()),
@@ -137,6 +176,7 @@ impl Process<'_> {
         });
         services.cluster.autoscalers();
         self.leading.get_or_init(|| reconciler.clone()).notice_all();
+        reconciler.notice_all_sets();
         self.metrics.leader.set(1);
         tracing::info!(version = env!("CARGO_PKG_VERSION"), shard = self.shard, "reconciling");
         let reconciles = Controller::for_stream(futures::stream::pending(), services.syncs.store.clone())
@@ -144,6 +184,12 @@ impl Process<'_> {
             .graceful_shutdown_on(self.stop.clone().cancelled_owned())
             .run(Reconciler::reconcile, |_, never, _| match *never {}, reconciler.clone())
             .for_each(async |_| ());
+        let set_reconciles = Controller::for_stream(futures::stream::pending(), services.sets.store.clone())
+            .reconcile_on(set_wakeups)
+            .graceful_shutdown_on(self.stop.clone().cancelled_owned())
+            .run(Reconciler::reconcile_set, |_, never, _| match *never {}, reconciler.clone())
+            .for_each(async |_| ());
+        let reconciles = async { _ = tokio::join!(reconciles, set_reconciles) };
         let drained = async {
             self.stop.cancelled().await;
             tokio::time::sleep(DRAIN).await;

@@ -24,7 +24,7 @@ pub fn policy_of(spec: &KustomizationSyncSpec) -> Result<Policy, Failure> {
 }
 
 pub fn owner_of(sync: &KustomizationSync, destination: &Destination) -> Owner {
-    destination.owner(Owner::new(sync.home_namespace(), &sync.id().name, sync.shard()))
+    destination.owner(Owner::of(&sync.id(), sync.shard()))
 }
 
 pub fn scope_of(

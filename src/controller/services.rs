@@ -6,6 +6,7 @@ use futures::future::BoxFuture;
 
 pub use super::destination::Destination;
 use super::destination::Route;
+use super::sets::Sets;
 use super::source::{Builder, Claims, Stakes, Surroundings};
 use super::syncs::Syncs;
 use crate::api::{KustomizationSync, ObjectRef};
@@ -25,6 +26,7 @@ pub struct Services {
     pub claims: Arc<Claims>,
     /// The syncs of every shard.
     pub syncs: Arc<Syncs>,
+    pub sets: Arc<Sets>,
     pub metrics: Option<Arc<Metrics>>,
 }
 
@@ -54,6 +56,11 @@ impl Services {
         Destination::at_home(self.cluster.clone(), self.as_account(&self.cluster.api, sync))
     }
 
+    /// The sync with this id, or the set in the form of a sync.
+    pub fn owner(&self, id: &ObjectRef) -> Option<Arc<KustomizationSync>> {
+        self.syncs.get(id).or_else(|| Some(Arc::new(self.sets.get(id)?.as_sync())))
+    }
+
     /// Reads what a sync's spec refers to, as its account.
     pub fn home_api(&self, sync: &KustomizationSync) -> Api {
         self.as_account(&self.home.api, sync)
@@ -76,7 +83,10 @@ impl Services {
 impl Neighbours for Services {
     fn ledger_of<'a>(&'a self, owner: &'a ObjectRef) -> BoxFuture<'a, Result<Option<Ledger>, Failure>> {
         Box::pin(async move {
-            let Some(sync) = self.syncs.get(owner) else { return Ok(None) };
+            if owner.is_set() {
+                self.sets.listed().await;
+            }
+            let Some(sync) = self.owner(owner) else { return Ok(None) };
             Ok(Some(self.load_ledger(&sync).await?.ledger))
         })
     }

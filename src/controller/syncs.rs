@@ -36,7 +36,7 @@ pub struct Listener {
     inbox: Arc<Inbox>,
 }
 
-pub fn store_key(id: &ObjectRef) -> StoreKey<KustomizationSync> {
+fn store_key(id: &ObjectRef) -> StoreKey<KustomizationSync> {
     StoreKey::new(&id.name).within(&id.namespace)
 }
 
@@ -54,7 +54,7 @@ impl Syncs {
 
     /// The sync as the API server has it.
     pub fn stored(&self, id: &ObjectRef) -> Option<Arc<KustomizationSync>> {
-        self.store.get(&store_key(id))
+        self.store.get(&store_key(id)).filter(|_| id.is_sync())
     }
 
     /// The sync with its latest status, stored or not.
@@ -93,7 +93,8 @@ impl Syncs {
         Listener { syncs: self.clone(), id: id.clone(), inbox: inbox.clone() }
     }
 
-    fn announce(&self, id: &ObjectRef) {
+    /// Signals a change of a sync, or of a set, to those who listen.
+    pub fn announce(&self, id: &ObjectRef) {
         self.listeners.lock().get(id).into_iter().flatten().for_each(|inbox| inbox.signal(id.clone()));
     }
 }
@@ -114,13 +115,7 @@ impl Drop for Listener {
 impl SyncWriter {
     /// Returns the event once the store has it.
     pub fn apply(&mut self, event: Event<Value>) -> Event<KustomizationSync> {
-        let event = match event {
-            Event::Init => Event::Init,
-            Event::InitApply(object) => Event::InitApply(self.decode(object)),
-            Event::InitDone => Event::InitDone,
-            Event::Apply(object) => Event::Apply(self.decode(object)),
-            Event::Delete(object) => Event::Delete(self.decode(object)),
-        };
+        let event = decode_event(event, |object| self.decode(object));
         self.store.apply_watcher_event(&event);
         match &event {
             Event::Apply(sync) => self.syncs.announce(&sync.id()),
@@ -139,8 +134,7 @@ impl SyncWriter {
 
     /// A sync that cannot be decoded still exists: it owns its objects and its ledger, and others may wait for it.
     fn decode(&self, mut object: Value) -> KustomizationSync {
-        object["metadata"]["managedFields"].take();
-        object["metadata"]["annotations"].as_object_mut().map(|annotations| annotations.remove(keys::LAST_APPLIED));
+        strip(&mut object);
         match KustomizationSync::deserialize(&object) {
             Ok(sync) => {
                 self.syncs.undecodable.lock().remove(&sync.id());
@@ -153,6 +147,22 @@ impl SyncWriter {
             }
         }
     }
+}
+
+pub fn decode_event<K>(event: Event<Value>, decode: impl FnOnce(Value) -> K) -> Event<K> {
+    match event {
+        Event::Init => Event::Init,
+        Event::InitApply(object) => Event::InitApply(decode(object)),
+        Event::InitDone => Event::InitDone,
+        Event::Apply(object) => Event::Apply(decode(object)),
+        Event::Delete(object) => Event::Delete(decode(object)),
+    }
+}
+
+/// Drops what is large and of no use in a store.
+pub fn strip(object: &mut Value) {
+    object["metadata"]["managedFields"].take();
+    object["metadata"]["annotations"].as_object_mut().map(|annotations| annotations.remove(keys::LAST_APPLIED));
 }
 
 /// What can be read of a sync that cannot be decoded as a whole.

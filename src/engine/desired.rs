@@ -22,6 +22,8 @@ pub struct Build {
     pub namespace_to_create: Option<String>,
     /// The Helm release that this is a render of. One of that name which Helm or Flux installed is adopted.
     pub release: Option<crate::plan::ReleaseId>,
+    /// Set if the members stand each for itself.
+    pub roster: Option<crate::plan::Roster>,
     pub warnings: Vec<String>,
     pub secrets: Redactor,
     /// The share of the process's memory that the manifests take.

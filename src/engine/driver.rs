@@ -204,6 +204,7 @@ impl Engine {
         }
         if target.purpose != Purpose::Guard {
             self.ledger.want(desired.manifests(), previous);
+            target.build.roster.iter().for_each(|roster| roster.enter(&mut self.ledger, target.revision.id()));
             self.record.relist(Listing::Widen);
         }
         if is_repeated {
@@ -338,7 +339,8 @@ impl Engine {
         view.occupied.extend(self.drift.occupied().cloned());
         let awaits_health = self.scope.policy.waits || !self.rollout.is_done() || !self.hooks.is_done();
         self.health_wait.advance(awaits_health, &self.members, &self.scope, spawner);
-        if may_change && self.rollout.is_done() && self.hooks.allows_prune() {
+        let goes_on = goal.target.build.roster.is_some() && self.rollout.has_stopped();
+        if may_change && (self.rollout.is_done() || goes_on) && self.hooks.allows_prune() {
             let had_judged = self.prune.has_judged_all();
             let resolutions = self.prune.advance(&view, self.drift.is_working(), &mut self.outcomes);
             let is_clear =

@@ -11,6 +11,8 @@ use crate::cluster::{self, Effect, Home, Resource};
 use crate::plan::Ledger;
 
 const DATA_KEY: &str = "ledger.json.gz";
+/// Takes the place of [`keys::STORED_FOR`] on the ledger of a set.
+const OF_SET: &str = "kusync.dev/set";
 
 /// The resourceVersion at which each part was last read or written.
 pub(super) type Versions = Vec<Option<String>>;
@@ -61,11 +63,13 @@ impl Stored {
     }
 }
 
-/// The namespace, name and uid of the owner of a Secret with this label.
-pub fn ledger_owner<'a>(secret: &'a Value, label: &str) -> Option<(&'a str, &'a str, &'a str)> {
+/// The owner of a Secret with this label, and its uid.
+pub fn ledger_owner<'a>(secret: &'a Value, label: &str) -> Option<(ObjectRef, &'a str)> {
     let metadata = &secret["metadata"];
-    let (namespace, name) = metadata["annotations"][keys::STORED_FOR].as_str()?.split_once('/')?;
-    Some((namespace, name, metadata["labels"][label].as_str()?))
+    let named = |key: &str| metadata["annotations"][key].as_str()?.split_once('/');
+    let sync = named(keys::STORED_FOR).map(|(namespace, name)| ObjectRef::sync(namespace, name));
+    let set = named(OF_SET).map(|(namespace, name)| ObjectRef::set(namespace, name));
+    Some((sync.or(set)?, metadata["labels"][label].as_str()?))
 }
 
 /// Writes one part, on condition that nobody else has since `versions` were noted.
@@ -84,7 +88,7 @@ pub(super) async fn save_part(
                 "name": id.name,
                 "resourceVersion": versions[*part],
                 "labels": {keys::LEDGER: uid},
-                "annotations": {keys::STORED_FOR: format!("{}/{}", owner.namespace, owner.name)},
+                "annotations": {(if owner.is_set() { OF_SET } else { keys::STORED_FOR }): format!("{}/{}", owner.namespace, owner.name)},
             },
             "type": keys::LEDGER,
             "data": {DATA_KEY: BASE64_STANDARD.encode(data)},

@@ -60,7 +60,7 @@ impl Error {
         Self::new(ErrorKind::TooLarge, format!("{what} is larger than the limit of {}", size(limit)))
     }
 
-    pub(super) fn with_retry_after(self, retry_after: Option<Duration>) -> Self {
+    pub fn with_retry_after(self, retry_after: Option<Duration>) -> Self {
         Self { retry_after, ..self }
     }
 

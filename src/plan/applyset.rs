@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::api::{ObjectRef, keys};
 
-/// A sync, as its members' labels name it.
+/// A sync or a set, as its members' labels name it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Owner {
     pub namespace: String,
@@ -17,12 +17,33 @@ pub struct Owner {
     pub shard: Option<String>,
     /// The cluster that the owner is in, if its members are in another.
     pub hub: Option<String>,
+    is_set: bool,
 }
 
 impl Owner {
     pub fn new(namespace: &str, name: &str, shard: Option<&str>) -> Self {
-        let applyset = applyset_id(&format!("{name}.{namespace}.KustomizationSync.kusync.dev"));
-        Self { namespace: namespace.into(), name: name.into(), applyset, shard: shard.map(Into::into), hub: None }
+        Self::of(&ObjectRef::sync(namespace, name), shard)
+    }
+
+    pub fn of(id: &ObjectRef, shard: Option<&str>) -> Self {
+        let ObjectRef { group, kind, namespace, name } = id;
+        let applyset = applyset_id(&format!("{name}.{namespace}.{kind}.{group}"));
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+            applyset,
+            shard: shard.map(Into::into),
+            hub: None,
+            is_set: id.is_set(),
+        }
+    }
+
+    /// The owner in this `hub` on which an object's labels agree.
+    pub fn named_by<'a>(label: impl Fn(&str) -> Option<&'a str>, hub: Option<&str>) -> Option<Self> {
+        let (namespace, name, applyset) =
+            (label(keys::SYNC_NAMESPACE)?, label(keys::SYNC_NAME)?, label(keys::PART_OF)?);
+        let ids = [ObjectRef::sync(namespace, name), ObjectRef::set(namespace, name)];
+        ids.iter().map(|id| Self::of(id, None).of_hub(hub)).find(|owner| owner.applyset == applyset)
     }
 
     /// With a hub, it has another id than every owner of the same name in any other cluster.
@@ -42,9 +63,10 @@ impl Owner {
         ]
     }
 
-    /// The sync object itself.
+    /// The owner's own object.
     pub fn id(&self) -> ObjectRef {
-        ObjectRef::sync(&self.namespace, &self.name)
+        let id = if self.is_set { ObjectRef::set } else { ObjectRef::sync };
+        id(&self.namespace, &self.name)
     }
 }
 

@@ -18,15 +18,10 @@ pub enum Labelled {
 pub fn labelled(live: &Value, us: &Owner) -> Labelled {
     let label = |key: &str| live["metadata"]["labels"][key].as_str();
     let Some(applyset) = label(keys::PART_OF) else { return Labelled::Nobody };
-    let named = Owner::new(label(keys::SYNC_NAMESPACE).unwrap_or(""), label(keys::SYNC_NAME).unwrap_or(""), None);
-    let named = named.of_hub(us.hub.as_deref());
     if applyset == us.applyset {
-        Labelled::Us
-    } else if applyset == named.applyset {
-        Labelled::Sync(named)
-    } else {
-        Labelled::Stranger
+        return Labelled::Us;
     }
+    Owner::named_by(label, us.hub.as_deref()).map_or(Labelled::Stranger, Labelled::Sync)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

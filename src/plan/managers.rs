@@ -217,7 +217,7 @@ impl<'a> Managers<'a> {
         }
         // A stale shard label hides a member from its watch. On a sync the label chooses the shard.
         if path.names() == ["metadata", "labels", keys::SHARD] {
-            return self.live["kind"] != "KustomizationSync";
+            return self.live["kind"] != "KustomizationSync" && self.live["kind"] != "KustomizationSyncSet";
         }
         if self.is_dropped(entry, path, body) {
             // An update shares a field with us only if it set the value before we did. Another apply still wants it.
@@ -269,7 +269,7 @@ impl<'a> Managers<'a> {
         entry.raw["apiVersion"] == *version || (self.live["apiVersion"] == *version && path.get(self.live).is_some())
     }
 
-    /// What is never removed, whoever added it: removing it would unprotect, restart, rescale or unbind the object.
+    /// What is never removed, whoever added it: removing it would unprotect, restart, resume, rescale or unbind the object.
     fn stays(&self, path: &FieldPath) -> bool {
         let protections = [
             keys::FLUX_PRUNE,
@@ -283,6 +283,7 @@ impl<'a> Managers<'a> {
         ];
         match path.names().as_slice() {
             ["status", ..] | ["metadata", "finalizers" | "ownerReferences", ..] => true,
+            ["spec", "suspend"] => self.live["apiVersion"].as_str().is_some_and(|it| it.starts_with(keys::PREFIX)),
             ["spec", "replicas" | "volumeName" | "claimRef", ..] => true,
             ["metadata", "labels" | "annotations", key] => {
                 key.starts_with(keys::PREFIX) || protections.contains(key) || *key == keys::DEPLOYMENT_REVISION

@@ -150,8 +150,8 @@ fn normalise(object: &mut Value, id: &ObjectRef) -> Result<(), String> {
         // Exported objects carry these. An approval must come from a person, and be spent once.
         remove_keys(metadata, "labels", &[keys::PART_OF, keys::SYNC_NAME, keys::SYNC_NAMESPACE, keys::HUB]);
         remove_keys(metadata, "annotations", &[keys::LAST_APPLIED, keys::APPROVE_PRUNE]);
-        // On a sync the label chooses its shard.
-        if !id.is_sync() {
+        // On a sync or a set the label chooses its shard.
+        if !id.is_sync() && !id.is_set() {
             remove_keys(metadata, "labels", &[keys::SHARD]);
         }
     }

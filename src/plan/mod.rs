@@ -23,6 +23,8 @@ pub mod moves;
 mod order;
 mod prune;
 mod release_record;
+mod roster;
+pub mod set;
 mod text;
 mod workload;
 
@@ -57,6 +59,7 @@ pub use prune::{
     Hold, Inquiry, PruneContext, Verdict, counts_as_occupant, inquiry, is_approved, is_irreplaceable, judge, mentioned,
 };
 pub use release_record::{OWNED_BY_HELM, RECORD_OWNER, RETIRED, RecordLabels, RecordStatus, ReleaseId, ReleaseRecord};
+pub use roster::Roster;
 pub use text::{count, shorten, summarise};
 pub use workload::Workload;
 

@@ -30,6 +30,8 @@ pub enum Hold {
     Opaque(String),
     /// It owns this claim or volume, so the garbage collector would delete that too.
     Owns(String),
+    /// It leaves together with more than half of a set of this size.
+    Majority(usize),
 }
 
 impl Hold {
@@ -63,6 +65,9 @@ impl fmt::Display for Hold {
             Self::KusyncItself => f.write_str("it is part of kusync, or is this sync"),
             Self::Occupied(object) => write!(f, "deleting it would also delete {object}, and all else in it"),
             Self::Owns(data) => write!(f, "it owns {data}, which would be deleted with it"),
+            Self::Majority(of) => {
+                write!(f, "more than half of the set would go at once: it had {}", super::count(*of, "sync"))
+            }
             Self::Opaque(why) => write!(f, "what depends on it cannot be seen: {why}"),
         }
     }
@@ -142,6 +147,8 @@ pub fn judge(id: &ObjectRef, row: Option<&Row>, live: Option<&Value>, context: &
         Verdict::Delete
     } else if !(recorded && has_our_entry(live)) {
         Verdict::Hold(Hold::Unconfirmed)
+    } else if let Some(Fate::Held(hold @ Hold::Majority(_))) = leaving.map(|leaving| &leaving.fate) {
+        Verdict::Hold(hold.clone())
     } else {
         hold(id, live, context).map_or(Verdict::Delete, Verdict::Hold)
     }
@@ -191,7 +198,8 @@ fn is_part_of_kusync(id: &ObjectRef, metadata: &Value, namespace: &str) -> bool 
         || metadata["labels"]["app.kubernetes.io/name"] == "kusync";
     (named && (id.namespace.is_empty() || id.namespace == namespace))
         || (id.is("", "Namespace") && id.name == namespace)
-        || (id.is_definition() && id.name == "kustomizationsyncs.kusync.dev")
+        || (id.is_definition()
+            && matches!(&*id.name, "kustomizationsyncs.kusync.dev" | "kustomizationsyncsets.kusync.dev"))
 }
 
 /// A question about the cluster that stands between an object and its deletion.

@@ -90,6 +90,21 @@ impl Credentials {
         }))
     }
 
+    /// What to give the API of the repository's host. With `as_token`, a password is sent as a bearer token.
+    pub fn for_api(&self, as_token: bool) -> Self {
+        // Beside an SSH key, the password is the key's passphrase.
+        let password = self.0.password.clone().filter(|_| self.0.identity.is_none());
+        let mut fields = Fields { certificates: self.0.certificates.clone(), ..Fields::default() };
+        match password {
+            Some(password) if !as_token => {
+                fields.username.clone_from(&self.0.username);
+                fields.password = Some(password);
+            }
+            password => fields.bearer_token = password.or_else(|| self.0.bearer_token.clone()),
+        }
+        Self(Arc::new(fields))
+    }
+
     /// `request` with these certificates and, if there is one, this login.
     pub fn sign<'a>(&self, request: net::Request<'a>) -> net::Request<'a> {
         let request = request.certificates(self.certificates().clone());

@@ -153,12 +153,15 @@ impl Cluster {
     }
 
     fn install(&self) {
-        self.apply(serde_json::to_value(kusync::api::crd()).unwrap());
+        for crd in [kusync::api::crd(), kusync::api::set_crd()] {
+            self.apply(serde_json::to_value(crd).unwrap());
+        }
         for file in ["deploy/namespace.yaml", "deploy/rbac.yaml"] {
             self.apply_yaml(&fs::read_to_string(root().join(file)).unwrap());
         }
         let system = self.within(SYSTEM_NAMESPACE);
         system.list("KustomizationSync");
+        system.list("KustomizationSyncSet");
         let own = json!({"verb": "create", "resource": "secrets", "namespace": SYSTEM_NAMESPACE});
         let everywhere = json!({"verb": "watch", "resource": "pods"});
         eventually("the RBAC to take effect", || {

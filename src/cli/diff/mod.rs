@@ -13,12 +13,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use self::report::{Action, Report};
-use super::connect::{Connection, Flags};
+use super::connect::{Connection, Flags, Found};
 use super::local::Local;
 use super::output::Format;
 use super::{Context, Error, Result, input, term};
-use crate::api::KustomizationSync;
-use crate::inspect::diff::{PreviewRequest, preview};
+use crate::api::{KustomizationSync, KustomizationSyncSet};
+use crate::inspect::diff::{PreviewRequest, preview, preview_set};
 use crate::render::local_sources;
 
 /// As for `kubectl diff`, 1 means a difference, so an error is 2.
@@ -32,13 +32,13 @@ Examples:
   kusync diff shop -n kusync-system --path overlays/prod -o markdown
   kusync diff -f new-sync.yaml")]
 pub struct Args {
-    /// The name of the sync
+    /// The name of the sync or set
     #[arg(required_unless_present = "filename")]
     name: Option<String>,
     /// Take the sync from this file; - is standard input
     #[arg(short, long, value_name = "FILE")]
     filename: Option<PathBuf>,
-    /// Build this directory of a checkout in place of the sync's path
+    /// Build this directory of a checkout in place of the sync's path, or of the top of a set's source
     #[arg(long, value_name = "DIR")]
     path: Option<PathBuf>,
     /// The namespace that the controller runs in
@@ -62,10 +62,11 @@ pub async fn run(args: Args, flags: Flags) -> Result<ExitCode> {
     let given = args.filename.as_deref().map(|file| from_file(file, args.name.as_deref()).context(file.display()));
     let given = given.transpose()?;
     let mut connection = flags.connect().await?;
-    let sync = match given {
+    let subject = match given {
         Some(given) => as_if_applied(given, &mut connection, &flags).await?,
-        None => connection.get(&args.name.unwrap_or_default()).await?,
+        None => connection.find(&args.name.unwrap_or_default()).await?,
     };
+    let sync = subject.as_sync();
     let name = format!("{}/{}", connection.namespace, sync.name_any());
     if sync.spec.suspend {
         term::warn(format!("{name} is suspended; this is what resuming it would do"));
@@ -79,7 +80,10 @@ pub async fn run(args: Args, flags: Flags) -> Result<ExitCode> {
         sources,
         helm: args.local.helm(),
     };
-    let mut found = preview(request).await?;
+    let mut found = match subject {
+        Found::Sync(_) => preview(request).await?,
+        Found::Set(set) => preview_set(request, *set).await?,
+    };
     found.warnings.drain(..).for_each(term::warn);
     let report = Report::new(name, found);
     match args.output {
@@ -92,10 +96,11 @@ pub async fn run(args: Args, flags: Flags) -> Result<ExitCode> {
     Ok(if refused { ERROR } else { u8::from(report.differs()) }.into())
 }
 
-fn from_file(file: &Path, name: Option<&str>) -> Result<KustomizationSync> {
+fn from_file(file: &Path, name: Option<&str>) -> Result<Found> {
     let mut found = input::objects(file)?;
     found.retain(|object| {
-        object["kind"] == "KustomizationSync" && name.is_none_or(|name| object["metadata"]["name"] == name)
+        matches!(object["kind"].as_str(), Some("KustomizationSync" | "KustomizationSyncSet"))
+            && name.is_none_or(|name| object["metadata"]["name"] == name)
     });
     let given = match &found[..] {
         [given] => given,
@@ -107,41 +112,57 @@ fn from_file(file: &Path, name: Option<&str>) -> Result<KustomizationSync> {
         }
         _ => return Err(Error::new("it has several syncs; give the name of one")),
     };
+    if given["kind"] == "KustomizationSyncSet" {
+        let set = KustomizationSyncSet::deserialize(given)?;
+        refuse_unknown_fields(given, &serde_json::to_value(&set.spec)?)?;
+        return Ok(Found::Set(set.into()));
+    }
     let sync = KustomizationSync::deserialize(given)?;
-    // kubectl would refuse a mistyped field, so a preview that ignored it would mislead.
+    refuse_unknown_fields(given, &serde_json::to_value(&sync.spec)?)?;
+    super::create::check(&sync)?;
+    Ok(Found::Sync(sync.into()))
+}
+
+/// kubectl would refuse a mistyped field, so a preview that ignored it would mislead.
+fn refuse_unknown_fields(given: &Value, decoded_spec: &Value) -> Result {
     let is_set =
         |value: &Value| ![Value::Null, false.into(), Value::Array(Vec::new()), serde_json::json!({})].contains(value);
-    for step in &json_patch::diff(&given["spec"], &serde_json::to_value(&sync.spec)?).0 {
+    for step in &json_patch::diff(&given["spec"], decoded_spec).0 {
         if let PatchOperation::Remove(lost) = step
             && given["spec"].pointer(lost.path.as_str()).is_some_and(is_set)
         {
             return Err(Error::new(format!("unknown field spec{}", lost.path.as_str().replace('/', "."))));
         }
     }
-    super::create::check(&sync)?;
-    Ok(sync)
+    Ok(())
 }
 
 /// The sync as it would stand after `kubectl apply`: a new one, or the live one with this spec.
-async fn as_if_applied(
-    given: KustomizationSync,
-    connection: &mut Connection,
-    flags: &Flags,
-) -> Result<KustomizationSync> {
-    match (given.namespace(), &flags.namespace) {
+async fn as_if_applied(given: Found, connection: &mut Connection, flags: &Flags) -> Result<Found> {
+    match (given.as_sync().namespace(), &flags.namespace) {
         (Some(own), Some(flag)) if own != *flag => {
             return Err(Error::new(format!("the sync in the file is in namespace {own}, but -n says {flag}")));
         }
         (Some(own), _) => connection.namespace = own,
         (None, _) => {}
     }
+    let given = match given {
+        Found::Sync(sync) => *sync,
+        Found::Set(given) => {
+            let live = connection.sets().get_opt(&given.name_any()).await.map_err(|error| connection.explain(error))?;
+            let mut set = live.unwrap_or_else(|| KustomizationSyncSet::new(&given.name_any(), given.spec.clone()));
+            set.metadata.namespace = Some(connection.namespace.clone());
+            set.spec = given.spec;
+            return Ok(Found::Set(set.into()));
+        }
+    };
     let live = connection.syncs().get_opt(&given.name_any()).await.map_err(|error| connection.explain(error))?;
-    Ok(match live {
+    Ok(Found::Sync(Box::new(match live {
         Some(live) => KustomizationSync { spec: given.spec, ..live },
         None => {
             let mut new = KustomizationSync::new(&given.name_any(), given.spec);
             (new.metadata.namespace, new.metadata.labels) = (Some(connection.namespace.clone()), given.metadata.labels);
             new
         }
-    })
+    })))
 }

@@ -1,6 +1,7 @@
 //! `kusync status`: what the controller says about syncs, and what to do about it.
 
 mod advice;
+mod set;
 mod view;
 
 use std::collections::BTreeMap;
@@ -12,7 +13,7 @@ use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
 
 pub use self::view::{held, ready};
-use super::connect::{Connection, Flags, watch_trouble};
+use super::connect::{Connection, Flags, Found, watch_trouble};
 use super::output::{self, Format};
 use super::page::Page;
 use super::{Error, Result, term};
@@ -23,7 +24,7 @@ use crate::api::KustomizationSync;
   kusync status -A
   kusync status shop -n kusync-system --watch")]
 pub struct Args {
-    /// The sync to explain [default: list all]
+    /// The sync or set to explain [default: list all]
     name: Option<String>,
     /// Look in every namespace
     #[arg(short = 'A', long)]
@@ -41,13 +42,20 @@ pub async fn run(args: Args, flags: Flags) -> Result {
     let api = if args.all_namespaces { Api::all(connection.client.clone()) } else { connection.syncs() };
     let selector = args.name.as_ref().map(|name| format!("metadata.name={name}"));
     let mut syncs = match &args.name {
-        Some(name) if !args.all_namespaces => vec![connection.get(name).await?],
+        Some(name) if !args.all_namespaces => match connection.find(name).await? {
+            Found::Sync(sync) => vec![*sync],
+            Found::Set(found) => return set::explain(*found, args.watch, args.output, &connection).await,
+        },
         _ => {
             let params = ListParams { field_selector: selector.clone(), ..ListParams::default() };
             api.list(&params).await.map_err(|error| connection.explain(error))?.items
         }
     };
-    if let (Some(name), []) = (&args.name, syncs.as_slice()) {
+    let sets = match args.output.is_none() && !args.watch && (args.name.is_none() || syncs.is_empty()) {
+        true => set::list(&connection, args.all_namespaces, selector.clone()).await,
+        false => Vec::new(),
+    };
+    if let (Some(name), [], []) = (&args.name, syncs.as_slice(), sets.as_slice()) {
         return Err(Error::new(format!("no sync named {name} in any namespace")));
     }
     if args.watch {
@@ -58,6 +66,14 @@ pub async fn run(args: Args, flags: Flags) -> Result {
     match (args.output, syncs.as_slice()) {
         (Some(format), [sync]) if args.name.is_some() && !args.all_namespaces => format.print(sync),
         (Some(format), _) => format.print(&output::list(&syncs)),
+        (None, _) if !sets.is_empty() => {
+            term::show(set::summary(&sets, args.all_namespaces).text())?;
+            if syncs.is_empty() {
+                Ok(())
+            } else {
+                term::show(&format!("\n{}", page(&args, &connection, &syncs).text()))
+            }
+        }
         (None, []) => {
             term::note(&match args.all_namespaces {
                 true => "No syncs. `kusync create` makes one.".into(),
@@ -110,21 +126,8 @@ async fn watch(args: &Args, connection: &Connection, api: Api<KustomizationSync>
         }
         if is_complete {
             let text = page(args, connection, &syncs.values().cloned().collect::<Vec<_>>()).text().to_owned();
-            redraw(&mut shown, if text.is_empty() { "The sync was deleted.\n".into() } else { text })?;
+            view::redraw(&mut shown, if text.is_empty() { "The sync was deleted.\n".into() } else { text })?;
         }
     }
     Ok(())
-}
-
-/// Replaces the screen on a terminal, and appends elsewhere.
-fn redraw(shown: &mut Option<String>, text: String) -> Result {
-    if shown.as_ref() == Some(&text) {
-        return Ok(());
-    }
-    match (term::width(), &shown) {
-        (Some(_), _) => term::data("\x1b[H\x1b[2J")?,
-        (None, Some(_)) => term::data("\n")?,
-        (None, None) => {}
-    }
-    term::show(shown.insert(text))
 }

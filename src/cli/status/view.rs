@@ -3,8 +3,9 @@
 use kube::ResourceExt;
 
 use crate::api::{ConditionType, DriftedObject, GitRef, KustomizationSync, KustomizationSyncStatus, Revision};
+use crate::cli::Result;
 use crate::cli::page::{Cell, Page, ago};
-use crate::cli::term::{ACCENT, BAD, FAINT, GOOD, NOTICE, STRONG};
+use crate::cli::term::{self, ACCENT, BAD, FAINT, GOOD, NOTICE, STRONG};
 
 /// One row for each sync.
 pub fn summary(page: &mut Page, syncs: &[KustomizationSync], with_namespace: bool) {
@@ -27,7 +28,7 @@ pub fn summary(page: &mut Page, syncs: &[KustomizationSync], with_namespace: boo
     page.table(0, &rows);
 }
 
-fn headline(sync: &KustomizationSync) -> String {
+pub fn headline(sync: &KustomizationSync) -> String {
     let message = match sync.condition(ConditionType::Ready) {
         _ if sync.spec.suspend => "Suspended",
         Some(ready) if ready.observed_generation == sync.metadata.generation => &ready.message,
@@ -66,9 +67,14 @@ fn verdict(sync: &KustomizationSync, kind: ConditionType, status: &str) -> Cell 
 
 /// Everything about one sync.
 pub fn details(page: &mut Page, sync: &KustomizationSync) {
+    overview(page, sync, &sync.status.clone().unwrap_or_default());
+    sections(page, sync);
+}
+
+/// What follows the overview, of a sync or a set.
+pub fn sections(page: &mut Page, sync: &KustomizationSync) {
     let status = sync.status.clone().unwrap_or_default();
     let counts = status.objects.unwrap_or_default();
-    overview(page, sync, &status);
     conditions(page, sync);
     if !status.unhealthy.is_empty() {
         page.heading("Unhealthy");
@@ -141,7 +147,7 @@ fn overview(page: &mut Page, sync: &KustomizationSync, status: &KustomizationSyn
     page.table(2, &rows);
 }
 
-fn followed(reference: Option<&GitRef>) -> String {
+pub fn followed(reference: Option<&GitRef>) -> String {
     let GitRef { branch, tag, semver, commit, digest } = reference.cloned().unwrap_or_default();
     let kinds = [("branch", branch), ("tag", tag), ("semver", semver), ("commit", commit), ("digest", digest)];
     kinds.into_iter().find_map(|(kind, name)| Some(format!("{kind} {}", name?))).unwrap_or_else(|| "HEAD".into())
@@ -198,4 +204,17 @@ fn remainder(page: &mut Page, total: i32, listed: usize) {
     if let more @ 1.. = (total as usize).saturating_sub(listed) {
         page.line(2, Cell(FAINT, format!("and {more} more")));
     }
+}
+
+/// Replaces the screen on a terminal, and appends elsewhere.
+pub fn redraw(shown: &mut Option<String>, text: String) -> Result {
+    if shown.as_ref() == Some(&text) {
+        return Ok(());
+    }
+    match (term::width(), &shown) {
+        (Some(_), _) => term::data("\x1b[H\x1b[2J")?,
+        (None, Some(_)) => term::data("\n")?,
+        (None, None) => {}
+    }
+    term::show(shown.insert(text))
 }

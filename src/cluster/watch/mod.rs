@@ -85,8 +85,17 @@ impl WatchTask {
 
 /// The whole objects of a kind in all namespaces, for as long as the stream is held. It outlasts every failure.
 pub fn watch_kind(api: &Api, resource: &Resource) -> impl Stream<Item = Event<Value>> + use<> {
+    stream(api, resource, "", Detail::Whole)
+}
+
+/// The same for the metadata of the objects that a label selector picks.
+pub fn watch_labelled(api: &Api, resource: &Resource, selector: &str) -> impl Stream<Item = Event<Value>> + use<> {
+    stream(api, resource, selector, Detail::Metadata)
+}
+
+fn stream(api: &Api, resource: &Resource, selector: &str, detail: Detail) -> impl Stream<Item = Event<Value>> + use<> {
     let (sender, events) = futures::channel::mpsc::unbounded();
-    let task = WatchTask::start(api, resource, "", Detail::Whole, move |news| {
+    let task = WatchTask::start(api, resource, selector, detail, move |news| {
         if let News::Objects(event) = news {
             // It fails only when the stream has been dropped, and this task with it.
             let _ = sender.unbounded_send(event);

@@ -1,5 +1,6 @@
 //! Finds out which other syncs want an object that is about to be pruned. [`crate::plan::moves`] decides.
 
+mod forecast;
 mod search;
 mod sibling;
 mod whereabouts;

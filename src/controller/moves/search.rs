@@ -8,21 +8,22 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use futures::future::{BoxFuture, try_join_all};
 
-use super::sibling::{Declaration, Sibling, declared, fails_with, was_failing_before};
+use super::forecast::{Forecast, Generating, concerns};
+use super::sibling::{Sibling, declared, fails_with, has_children, is_preview, was_failing_before};
 use super::whereabouts::Whereabouts;
 use super::wishes::Wishes;
-use crate::api::{KustomizationSync, ObjectRef, Reason};
+use crate::api::{KustomizationSync, KustomizationSyncSet, ObjectRef, Reason};
 use crate::cluster::{Error, Resource};
 use crate::controller::services::Services;
 use crate::controller::source::{BuildInputs, same_repository};
 use crate::engine::{Build, Candidate, Moves, Receiver, Waiting, concurrently};
-use crate::plan::Id;
 use crate::plan::moves::{self, Wants};
+use crate::plan::{Id, Owner};
 
 /// How long any sibling is waited for. After that, only one whose answer can matter is.
 const BRIEF: Duration = Duration::from_secs(1);
 
-/// The sync that prunes, at the revision that it prunes for.
+/// The sync or set that prunes, at the revision that it prunes for.
 pub struct Pruner {
     pub services: Arc<Services>,
     pub sync: Arc<KustomizationSync>,
@@ -88,8 +89,14 @@ impl Search<'_> {
     }
 
     fn is_sibling(&self, sync: &KustomizationSync) -> bool {
-        let (theirs, ours) = (&sync.metadata, &self.us.metadata);
-        (theirs.name != ours.name || theirs.namespace != ours.namespace) && same_repository(sync, self.us)
+        let is_other = || sync.id() != self.us.id();
+        // A set prunes syncs, and those that it has made beside them want none.
+        let is_our_leaf = || {
+            self.us.spec.stands_for_set
+                && !has_children(sync)
+                && Owner::named_by(|key| sync.label(key), None).is_some_and(|it| it.id() == self.us.id())
+        };
+        !is_preview(sync) && same_repository(sync, self.us) && is_other() && !is_our_leaf()
     }
 
     /// Asks the syncs that exist, then those that their builds declare, and so on.
@@ -100,15 +107,24 @@ impl Search<'_> {
         existing.sort_by_cached_key(|sync| sync.id());
         let mut round: Vec<_> = existing.into_iter().map(Sibling::existing).collect();
         let mut considered = HashSet::new();
-        round.extend(
-            self.declared_by(&Sibling::existing(self.pruner.sync.clone()), &self.pruner.build, &mut considered).await?,
-        );
+        let mut sets = self.existing_sets().await?;
+        if !self.us.spec.stands_for_set {
+            let us = Sibling::existing(self.pruner.sync.clone());
+            round.extend(self.declared_by(&us, &self.pruner.build, &mut considered).await?);
+            sets.extend(self.sets_declared_by(&us, &self.pruner.build, &mut considered).await?);
+        }
         let mut replies = Vec::new();
-        while !round.is_empty() {
+        while !round.is_empty() || !sets.is_empty() {
+            for (said, syncs) in try_join_all(sets.iter().map(|set| self.ask_set(set))).await? {
+                replies.extend(said);
+                round.extend(syncs);
+            }
+            sets.clear();
             let asked = std::mem::take(&mut round).into_iter().map(|sibling| self.ask(sibling));
             for reply in try_join_all(asked).await?.into_iter().flatten() {
                 if let Said::Wants(_, build) = &reply.said {
                     round.extend(self.declared_by(&reply.sibling, build, &mut considered).await?);
+                    sets.extend(self.sets_declared_by(&reply.sibling, build, &mut considered).await?);
                 }
                 replies.push(reply);
             }
@@ -123,10 +139,9 @@ impl Search<'_> {
         build: &Build,
         considered: &mut HashSet<ObjectRef>,
     ) -> Result<Vec<Sibling>, Error> {
-        let origin = declarer.declaration.as_ref().map_or_else(|| declarer.sync.id(), |it| it.origin.clone());
         let api = self.services().home_api(&declarer.sync);
         let mut siblings = Vec::new();
-        for sync in declared(build).collect::<Vec<_>>() {
+        for sync in declared::<KustomizationSync>(build) {
             let id = sync.id();
             // A spec names a ServiceAccount, so it counts only if its author could really apply it.
             if self.is_news(&sync)
@@ -134,11 +149,70 @@ impl Search<'_> {
                 && considered.insert(id.clone())
                 && api.may("patch", &Resource::of::<KustomizationSync>(), &id).await?
             {
-                let declaration = Declaration { by: declarer.sync.clone(), origin: origin.clone() };
-                siblings.push(Sibling { sync: Arc::new(sync), declaration: Some(declaration) });
+                siblings.push(Sibling { sync: Arc::new(sync), declaration: Some(declarer.declares()) });
             }
         }
         Ok(siblings)
+    }
+
+    /// The other sets of the repository, if their accounts may write syncs.
+    async fn existing_sets(&self) -> Result<Vec<Generating>, Error> {
+        self.services().sets.listed().await;
+        let mut all = self.services().sets.store.state();
+        all.retain(|set| set.metadata.deletion_timestamp.is_none() && set.id() != self.us.id());
+        all.sort_by_cached_key(|set| set.id());
+        let mut sets = Vec::new();
+        for set in all.into_iter().filter(|set| concerns(set, self.us.spec.url())) {
+            let (api, any) = (self.services().home_api(&set.as_sync()), ObjectRef::sync(&set.id().namespace, ""));
+            if api.may("patch", &Resource::of::<KustomizationSync>(), &any).await? {
+                sets.push(Generating { set, declaration: None });
+            }
+        }
+        Ok(sets)
+    }
+
+    /// The sets that `declarer` is about to create or change.
+    async fn sets_declared_by(
+        &self,
+        declarer: &Sibling,
+        build: &Build,
+        considered: &mut HashSet<ObjectRef>,
+    ) -> Result<Vec<Generating>, Error> {
+        let (api, mut sets) = (self.services().home_api(&declarer.sync), Vec::new());
+        for set in declared::<KustomizationSyncSet>(build) {
+            let id = set.id();
+            if concerns(&set, self.us.spec.url())
+                && self.whereabouts.is_at_home(&declarer.sync).await
+                && self.services().sets.get(&id).is_none_or(|stored| stored.spec != set.spec)
+                && considered.insert(id.clone())
+                && api.may("patch", &Resource::of::<KustomizationSyncSet>(), &id).await?
+            {
+                sets.push(Generating { set: Arc::new(set), declaration: Some(declarer.declares()) });
+            }
+        }
+        Ok(sets)
+    }
+
+    /// A set wants its syncs, and may be broken as well. Also gives the syncs that it is about to create or change.
+    async fn ask_set(&self, set: &Generating) -> Result<(Vec<Reply>, Vec<Sibling>), Error> {
+        let id = set.set.id();
+        let mut forecast = pin!(set.forecast(&self.wishes, &self.last_commits));
+        let forecast = match tokio::time::timeout(BRIEF, &mut forecast).await {
+            Ok(forecast) => forecast,
+            Err(_) => {
+                self.waiting.add(id.clone());
+                forecast.await
+            }
+        };
+        self.waiting.remove(&id);
+        let Forecast { generated, broken_since } = forecast?;
+        let reply = |said| Reply { sibling: set.as_sibling(), id: id.clone(), parent: None, said };
+        let transient = generated.as_ref().is_err_and(|failure| failure.transient);
+        let mut replies = vec![reply(Said::Broken { worked_at: broken_since, transient })];
+        let Ok(generated) = generated else { return Ok((replies, Vec::new())) };
+        let syncs = generated.children.iter().map(|child| &*child.manifest.stated);
+        replies.push(reply(Said::Wants(Wants::new(syncs), Arc::default())));
+        Ok((replies, set.declared(&generated, |sync| self.is_news(sync))))
     }
 
     /// Whether a declared spec is not in force yet. The pruning sync's own next spec is a receiver like any other: a
@@ -229,8 +303,9 @@ impl Search<'_> {
     /// Syncs of other repositories that have tried to apply a candidate, and are waiting for it.
     async fn claimants(&self) -> Result<HashMap<Id, Receiver>, Error> {
         let mut receivers = HashMap::new();
-        let is_waiting =
-            |sync: &KustomizationSync| fails_with(sync, Reason::OwnedByAnother) && !same_repository(sync, self.us);
+        let is_waiting = |sync: &KustomizationSync| {
+            fails_with(sync, Reason::OwnedByAnother) && !same_repository(sync, self.us) && !is_preview(sync)
+        };
         for sync in self.services().syncs.select(is_waiting) {
             let ledger = self.services().load_ledger(&sync).await.map(|stored| stored.ledger);
             let sibling = Sibling::existing(sync);

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
+use kube::Resource;
+use serde::de::DeserializeOwned;
+
 use super::whereabouts::Whereabouts;
-use crate::api::{ConditionType, KustomizationSync, ObjectRef, Reason, keys};
+use crate::api::{ConditionType, KustomizationSync, KustomizationSyncSet, ObjectRef, Reason, keys};
 use crate::cluster::Error;
 use crate::engine::{Build, Candidate};
+use crate::plan::{Manifest, Owner};
 
 #[derive(Clone)]
 pub struct Sibling {
@@ -20,6 +24,8 @@ pub struct Declaration {
     pub by: Arc<KustomizationSync>,
     /// The existing sync with which the chain of declarations begins.
     pub origin: ObjectRef,
+    /// The set that generates the spec. `by` is then that set, or the sync whose build has the set.
+    pub set: Option<Arc<KustomizationSyncSet>>,
 }
 
 impl Sibling {
@@ -27,13 +33,18 @@ impl Sibling {
         Self { sync, declaration: None }
     }
 
-    /// The sync that has, or had, this one in its build.
+    /// For a spec that its build has.
+    pub fn declares(&self) -> Declaration {
+        let origin = self.declaration.as_ref().map_or_else(|| self.sync.id(), |it| it.origin.clone());
+        Declaration { by: self.sync.clone(), origin, set: None }
+    }
+
+    /// The sync or set that has, or had, this one in its build.
     pub fn parent(&self) -> Option<ObjectRef> {
         if let Some(declaration) = &self.declaration {
-            return Some(declaration.by.id());
+            return Some(declaration.set.as_ref().map_or_else(|| declaration.by.id(), |set| set.id()));
         }
-        let namespace = self.sync.label(keys::SYNC_NAMESPACE).unwrap_or(self.sync.home_namespace());
-        Some(ObjectRef::sync(namespace, self.sync.label(keys::SYNC_NAME)?))
+        Owner::named_by(|key| self.sync.label(key), None).map(|owner| owner.id())
     }
 
     /// A sync that may not write an object cannot keep it from being pruned.
@@ -49,8 +60,7 @@ impl Sibling {
 
     /// Whether its answer could keep any of the candidates.
     pub async fn matters_to(&self, whereabouts: &Whereabouts<'_>, candidates: &[Candidate]) -> Result<bool, Error> {
-        let kinds = self.sync.annotation(keys::APPLYSET_KINDS);
-        if kinds.is_some_and(|kinds| kinds.contains("KustomizationSync.kusync.dev")) {
+        if has_children(&self.sync) {
             return Ok(true);
         }
         for candidate in candidates {
@@ -60,6 +70,16 @@ impl Sibling {
         }
         Ok(false)
     }
+}
+
+/// Whether syncs or sets are among its members.
+pub fn has_children(sync: &KustomizationSync) -> bool {
+    sync.annotation(keys::APPLYSET_KINDS).is_some_and(|kinds| kinds.contains(".kusync.dev"))
+}
+
+/// Whether it was made for a pull request. Such a sync comes and goes, so no object stays for it.
+pub fn is_preview(sync: &KustomizationSync) -> bool {
+    sync.label(keys::PULL_REQUEST).is_some()
 }
 
 pub fn fails_with(sync: &KustomizationSync, reason: Reason) -> bool {
@@ -82,11 +102,14 @@ pub fn was_failing_before(sync: &KustomizationSync, candidates: &[Candidate], ne
         && !candidates.iter().any(|candidate| has_applied(sync, candidate.last_commit.as_deref()))
 }
 
-/// The syncs among a build's objects.
-pub fn declared(build: &Build) -> impl Iterator<Item = KustomizationSync> {
-    build.synced().filter(|(manifest, _)| manifest.stated.is_sync()).filter_map(|(manifest, _)| {
-        let mut sync: KustomizationSync = serde_json::from_str(manifest.json()).ok()?;
-        sync.metadata.namespace = Some(manifest.stated.namespace.clone());
-        Some(sync)
-    })
+/// The syncs, or the sets, among a build's objects.
+pub fn declared<K: Resource<DynamicType = ()> + DeserializeOwned>(build: &Build) -> Vec<K> {
+    let manifests = build.synced().filter(|(manifest, _)| manifest.stated.is(&K::group(&()), &K::kind(&())));
+    manifests.filter_map(|(manifest, _)| decode(manifest)).collect()
+}
+
+pub fn decode<K: Resource + DeserializeOwned>(manifest: &Manifest) -> Option<K> {
+    let mut object: K = serde_json::from_str(manifest.json()).ok()?;
+    object.meta_mut().namespace = Some(manifest.stated.namespace.clone());
+    Some(object)
 }

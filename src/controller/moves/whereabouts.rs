@@ -40,6 +40,10 @@ impl<'a> Whereabouts<'a> {
 
     /// Whether `sync` may write the candidate; `None` if it writes to another cluster.
     pub async fn may_write(&self, sync: &KustomizationSync, candidate: &Candidate) -> Result<Option<bool>, Error> {
+        // A set's syncs can write to any cluster whose Secret is in its namespace.
+        if sync.spec.stands_for_set && self.pruner.spec.cluster.is_some() {
+            return Ok(Some(sync.home_namespace() == self.pruner.home_namespace()));
+        }
         let ours = self.destination(self.pruner).await.map_err(|failure| Error::other(failure.message))?;
         let theirs = match self.destination(sync).await {
             Ok(theirs) => theirs,

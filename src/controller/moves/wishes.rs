@@ -7,18 +7,23 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::sibling::{Sibling, declared, fails_with, has_applied};
-use crate::api::{ConditionType, KustomizationSync, ObjectRef, Reason};
+use super::sibling::{Sibling, declared, decode, fails_with, has_applied};
+use crate::api::{ConditionType, KustomizationSync, KustomizationSyncSet, ObjectRef, Reason};
 use crate::cluster::Error;
 use crate::controller::services::Services;
+use crate::controller::set::generators::{self, Outside};
 use crate::controller::source::{BuildInputs, Referenced, Stakes, same_source};
 use crate::engine::{Build, Failure};
+use crate::plan::Owner;
+use crate::plan::set::Generated;
 use crate::source::{Request, Snapshot};
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A build, or why there is none.
 pub type Built = Result<Arc<Build>, Failure>;
+/// The syncs of a set, or why there are none.
+pub type Made = Result<Arc<Generated>, Failure>;
 type Fetch = Arc<OnceCell<Result<Snapshot, Failure>>>;
 
 /// Serves one search.
@@ -53,7 +58,16 @@ impl<'a> Wishes<'a> {
     }
 
     fn follows_our_ref(&self, sync: &KustomizationSync) -> bool {
-        same_source(sync, self.pruner) || self.in_step.lock().contains(&sync.id())
+        same_source(sync, self.pruner) || self.in_step.lock().contains(&sync.id()) || self.has_pinned_us(sync)
+    }
+
+    /// Whether it is the set whose rollout has brought the pruning sync to its commit.
+    fn has_pinned_us(&self, other: &KustomizationSync) -> bool {
+        let is_pinned =
+            self.pruner.spec.source.reference.as_ref().is_some_and(|it| it.commit.is_some() || it.digest.is_some());
+        is_pinned
+            && other.spec.stands_for_set
+            && Owner::named_by(|key| self.pruner.label(key), None).is_some_and(|owner| owner.id() == other.id())
     }
 
     /// Whether the sync is built from our snapshot, with no fetch of its own.
@@ -68,17 +82,78 @@ impl<'a> Wishes<'a> {
 
     async fn build_now(&self, sync: &Arc<KustomizationSync>) -> Built {
         let referenced = self.referenced(sync).await?;
+        let snapshot = self.snapshot_now(sync, &referenced).await?;
+        self.build(sync, referenced, snapshot).await
+    }
+
+    async fn snapshot_now(&self, sync: &KustomizationSync, referenced: &Referenced) -> Result<Snapshot, Failure> {
         let ours = self.ours.map(|ours| &ours.snapshot);
         if let Some(ours) = ours.filter(|_| self.needs_no_fetch(sync)) {
-            return self.build(sync, referenced, ours.clone()).await;
+            return Ok(ours.clone());
         }
         let head = self.fetch(referenced.request.clone()).await?;
         self.readers.lock().insert(sync.id());
         if ours.is_some_and(|ours| ours.revision() == head.revision()) {
             self.in_step.lock().insert(sync.id());
         }
-        let snapshot = ours.filter(|_| self.follows_our_ref(sync)).cloned().unwrap_or(head);
-        self.build(sync, referenced, snapshot).await
+        Ok(ours.filter(|_| self.follows_our_ref(sync)).cloned().unwrap_or(head))
+    }
+
+    /// What a set generates at the commit that is being pruned for, or at the head of its own ref if that is another.
+    pub async fn generated_now(&self, set: &Arc<KustomizationSyncSet>) -> Result<Made, Error> {
+        conclusive(self.generate(set, None).await)
+    }
+
+    /// What it generates at an earlier commit of ours, unless that tells nothing about it.
+    pub async fn generated_at(&self, set: &Arc<KustomizationSyncSet>, commit: &str) -> Result<Option<Made>, Error> {
+        let has_other_source = set.spec.source.is_some() && !self.needs_no_fetch(&set.as_sync());
+        match self.earlier(commit).await?.filter(|_| !has_other_source) {
+            Some(snapshot) => conclusive(self.generate(set, Some(snapshot)).await).map(Some),
+            None => Ok(None),
+        }
+    }
+
+    async fn generate(&self, set: &Arc<KustomizationSyncSet>, earlier: Option<Snapshot>) -> Made {
+        let (sync, mut source) = (set.as_sync(), None);
+        if set.spec.source.is_some() {
+            let referenced = self.referenced(&sync).await?;
+            let snapshot = match earlier {
+                Some(snapshot) => snapshot,
+                None => self.snapshot_now(&sync, &referenced).await?,
+            };
+            source = Some((referenced, snapshot));
+        }
+        let forecast = self.services.sets.forecast(set, source.as_ref().map(|(_, snapshot)| snapshot.commit()));
+        let generate = || async {
+            let clusters = generators::clusters(&self.services.home_api(&sync), set).await?;
+            generators::generate_at(set, source, Outside { clusters, ..Outside::default() }).await.map(Arc::new)
+        };
+        forecast.get_or_try_init(generate).await.cloned()
+    }
+
+    /// An earlier commit of our repository, if it can still be had.
+    async fn earlier(&self, commit: &str) -> Result<Option<Snapshot>, Error> {
+        let Some(ours) = self.ours else { return Ok(None) };
+        match self.fetch(ours.referenced.request.at(commit)).await {
+            Err(failure) if failure.transient => Err(Error::other(failure.message)),
+            fetched => Ok(fetched.ok()),
+        }
+    }
+
+    /// The syncs that the sibling's parent had at an earlier commit, if that can be told.
+    async fn family_at(&self, sibling: &Sibling, snapshot: &Snapshot) -> Result<Option<Vec<KustomizationSync>>, Error> {
+        let declaration = sibling.declaration.as_ref();
+        let set = declaration.and_then(|it| it.set.clone()).or_else(|| self.services.sets.get(&sibling.parent()?));
+        if let Some(set) = set {
+            let Some(Ok(generated)) = self.generated_at(&set, &snapshot.commit()).await? else { return Ok(None) };
+            let own = generated.children.iter().filter(|child| *child.manifest.stated == sibling.sync.id());
+            return Ok(Some(own.filter_map(|child| decode(&child.manifest)).collect()));
+        }
+        let parent = declaration.map(|it| it.by.clone()).or_else(|| self.services.syncs.get(&sibling.parent()?));
+        match parent.filter(|parent| self.follows_our_ref(parent) && self.may_read(parent)) {
+            Some(parent) => Ok(self.build_at(&parent, snapshot).await?.ok().map(|build| declared(&build))),
+            None => Ok(None),
+        }
     }
 
     async fn referenced(&self, sync: &KustomizationSync) -> Result<Arc<Referenced>, Failure> {
@@ -136,19 +211,10 @@ impl<'a> Wishes<'a> {
 
     /// Whether the sibling built, or had yet to be declared, at an earlier commit; `None` if a build cannot tell.
     async fn built_at(&self, sibling: &Sibling, commit: &str) -> Result<Option<bool>, Error> {
-        let Some(ours) = self.ours else { return Ok(None) };
-        let snapshot = match self.fetch(ours.referenced.request.at(commit)).await {
-            Ok(snapshot) => snapshot,
-            Err(failure) if failure.transient => return Err(Error::other(failure.message)),
-            Err(_) => return Ok(None),
-        };
+        let Some(snapshot) = self.earlier(commit).await? else { return Ok(None) };
         let mut then = sibling.sync.clone();
-        let declarer = sibling.declaration.as_ref().map(|declaration| declaration.by.clone());
-        let parent = declarer.or_else(|| self.services.syncs.get(&sibling.parent()?));
-        if let Some(parent) = parent.filter(|parent| self.follows_our_ref(parent) && self.may_read(parent))
-            && let Ok(build) = self.build_at(&parent, &snapshot).await?
-        {
-            let Some(earlier) = declared(&build).find(|earlier| earlier.id() == sibling.sync.id()) else {
+        if let Some(family) = self.family_at(sibling, &snapshot).await? {
+            let Some(earlier) = family.into_iter().find(|earlier| earlier.id() == sibling.sync.id()) else {
                 return Ok(Some(true));
             };
             if earlier.spec.service_account_name == then.spec.service_account_name {
@@ -166,7 +232,7 @@ impl<'a> Wishes<'a> {
 }
 
 /// An API server that fails to give a Secret says nothing about the sibling, so nothing may be concluded from it.
-fn conclusive(built: Built) -> Result<Built, Error> {
+fn conclusive<T>(built: Result<T, Failure>) -> Result<Result<T, Failure>, Error> {
     match built {
         Err(failure) if failure.transient && failure.reason == Reason::SecretUnavailable => {
             Err(Error::other("another sync of this repository could not be built just now".into()))

@@ -14,7 +14,7 @@ mod tracker;
 pub use builder::{BuildInputs, Builder};
 pub use claims::Claims;
 pub use inputs::{Referenced, read_data};
-pub use polls::Polls;
+pub use polls::{Polls, Subscriber, Subscription};
 pub use same::{same_repository, same_source};
 pub use site::{LiveSite, Stakes, Surroundings};
 pub use tracker::{Activity, Delivery, Tracker, TrackerContext};

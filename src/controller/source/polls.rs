@@ -66,6 +66,12 @@ pub struct Subscription {
     number: u64,
 }
 
+impl Subscriber {
+    pub fn new(inbox: Arc<Inbox>, interval: Duration, last_fetch: Option<IntGauge>) -> Self {
+        Self { inbox, interval, last_fetch, awaits: 0 }
+    }
+}
+
 impl Polls {
     pub fn new(builder: Arc<Builder>, metrics: Arc<Metrics>) -> Self {
         Self { builder, metrics, polls: SharedTasks::default() }

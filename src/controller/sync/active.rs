@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
+use super::approval::Approval;
 use super::dependencies::{Dependencies, Gate};
 use super::journal::Journal;
 use super::peers::Peers;
@@ -17,8 +18,7 @@ use crate::controller::runtime::Runtime;
 use crate::controller::scope::scope_of;
 use crate::controller::services::Destination;
 use crate::controller::source::{Activity, BuildInputs, Delivery, Tracker, TrackerContext};
-use crate::engine::{Build, Chore, Engine, Parent, Permit, Policy, Purpose, Spawner, Stored, Target};
-use crate::plan::count;
+use crate::engine::{Build, Engine, Parent, Permit, Policy, Purpose, Spawner, Stored, Target};
 use crate::server::SyncMetrics;
 
 /// What one step works with.
@@ -59,8 +59,7 @@ pub struct Active {
     pub destination: Destination,
     course: Course,
     pub requests: Requests,
-    /// Gives the approval once it has been removed from the sync.
-    approval: Chore<Option<String>>,
+    approval: Approval,
     peers: Peers,
 }
 
@@ -77,7 +76,7 @@ impl Active {
             destination,
             generation: step.sync.metadata.generation,
             requests: Requests::new(handled),
-            approval: Chore::default(),
+            approval: Approval::default(),
             peers: Peers::default(),
         }
     }
@@ -107,7 +106,7 @@ impl Active {
         }
         self.engine.absorb(notices, step.spawner);
         self.follow_source(step, journal);
-        let is_approved = self.take_approval(step, journal);
+        let is_approved = self.approval.take(step.parent, &mut self.engine, journal, step.spawner);
         let gate = self.gate(step);
         let may_go = is_ready && is_approved && matches!(gate, Gate::Open);
         self.engine.advance(if may_go { Permit::Go } else { Permit::Wait }, step.spawner);
@@ -175,29 +174,6 @@ impl Active {
             journal.warn(Reason::BuildWarning, build.warnings.join("; "));
         }
         self.engine.aim(target(step, inputs.revision(), Some(inputs), build, purpose), step.spawner);
-    }
-
-    /// Returns false while an approval is being taken. It covers what is held when it is given, so nothing more may be
-    /// held meanwhile.
-    fn take_approval(&mut self, step: &Step, journal: &mut Journal) -> bool {
-        let given = step.parent.annotation(keys::APPROVE_PRUNE);
-        if given.is_none() && !self.approval.is_working() {
-            self.approval = Chore::default();
-            return true;
-        }
-        let spend = || {
-            let (parent, approval) = (step.parent.clone(), given.unwrap_or_default());
-            async move { Ok(parent.spend(keys::APPROVE_PRUNE, &approval).await?.then_some(approval)) }
-        };
-        let Some(spent) = self.approval.run(step.spawner, spend) else { return false };
-        // If it had changed, the watch brings the new value.
-        let Some(approval) = spent else { return true };
-        match self.engine.approve(&approval) {
-            0 => journal
-                .warn(Reason::ApprovalUnused, format!("Nothing is held at {approval}, so the approval had no effect")),
-            held => journal.note(Reason::Approved, format!("The deletion of {} was approved", count(held, "object"))),
-        }
-        true
     }
 
     /// Whether the engine's target may go out.

@@ -1,12 +1,13 @@
 //! One KustomizationSync: its source, its engine, its dealings with other syncs, and its status.
 
 mod active;
+pub mod approval;
 mod dependencies;
-mod journal;
+pub mod journal;
 mod link;
-mod peers;
-mod publisher;
-mod requests;
+pub mod peers;
+pub mod publisher;
+pub mod requests;
 mod state;
 pub mod status;
 

@@ -1,21 +1,27 @@
-//! Stores a sync's status and posts its events, each as soon as it is worth a request.
+//! Stores the status of a sync or a set and posts its events, each as soon as it is worth a request.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::Resource as _;
-use serde::Deserialize;
+use kube::ResourceExt;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::journal::Journal;
 use super::status::{self, Change, Progress, Report};
-use crate::api::{KustomizationSync, KustomizationSyncStatus, ObjectRef, now};
+use crate::api::{ConditionType, KustomizationSync, KustomizationSyncStatus, ObjectRef, now};
 use crate::backoff::{Backoff, Schedule};
 use crate::cluster::{Api, Digest, Lane, Resource, digest};
 use crate::controller::syncs::Syncs;
 use crate::engine::{Job, Parent, Spawner};
+use crate::server::SyncMetrics;
 
+/// How long work may go on before the status says so. Most ends sooner, which saves a write.
+const GRACE: Duration = Duration::from_secs(3);
+/// The same after a restart, when every sync has work at once and most will find their status still true.
+const GRACE_AFTER_RESTART: Duration = Duration::from_secs(20);
 /// Changes of detail are stored at most this often.
 const DETAIL_GAP: Duration = Duration::from_secs(1);
 /// A commit that changes nothing for a sync still moves its revision. That is stored at most once in this time for each
@@ -25,25 +31,38 @@ const LONGEST_BOOKKEEPING_GAP: Duration = Duration::from_secs(60);
 /// And only after this long, so that the sync for which the commit does change something goes first.
 const BOOKKEEPING_DELAY: Duration = Duration::from_millis(300);
 
-pub struct Publisher {
+/// A resource of ours, as what has a status.
+pub trait Published: kube::Resource<DynamicType = ()> + 'static {
+    type Status: Clone + Default + Serialize + DeserializeOwned + Send + Sync + 'static;
+
+    fn published(&self) -> Option<&Self::Status>;
+    fn observed_generation(status: &Self::Status) -> Option<i64>;
+    fn change(before: &Self::Status, after: &Self::Status) -> Option<Change>;
+    /// Lets the syncs that wait for this one see its status before it is stored.
+    fn share(&self, _latest: &Self::Status, _syncs: &Syncs) {}
+}
+
+pub struct Publisher<K: Published> {
     id: ObjectRef,
     api: Api,
     syncs: Arc<Syncs>,
     /// The status as it should be.
-    pub latest: Arc<KustomizationSyncStatus>,
+    pub latest: Arc<K::Status>,
     /// The status that was last stored.
-    pub stored: Arc<KustomizationSyncStatus>,
+    pub stored: Arc<K::Status>,
     /// The digest of what the API server made of it. Another one means that someone else has written the status.
     echo: Digest,
     /// The resourceVersion of the sync at the last step.
     version: Option<String>,
-    job: Option<Job<Sent>>,
+    job: Option<Job<Sent<K::Status>>>,
+    /// Since when the status has been kept back, because work is under way.
+    silent_since: Option<Instant>,
     pacing: Pacing,
 }
 
-enum Sent {
+enum Sent<S> {
     OnlyEvents,
-    Stored(Arc<KustomizationSyncStatus>, Digest),
+    Stored(Arc<S>, Digest),
     Failed,
 }
 
@@ -90,24 +109,30 @@ impl Pacing {
     }
 }
 
-impl Publisher {
-    pub fn new(sync: &KustomizationSync, api: &Api, syncs: Arc<Syncs>) -> Self {
-        let stored = Arc::new(sync.status.clone().unwrap_or_default());
+impl<K: Published> Publisher<K> {
+    pub fn new(owner: &K, api: &Api, syncs: Arc<Syncs>) -> Self {
+        let stored = Arc::new(owner.published().cloned().unwrap_or_default());
         Self {
-            id: sync.id(),
+            id: ObjectRef::new(
+                &K::group(&()),
+                &K::kind(&()),
+                &owner.namespace().unwrap_or_default(),
+                &owner.name_any(),
+            ),
             api: api.clone(),
             syncs,
             latest: stored.clone(),
             stored,
-            echo: digest(&sync.status),
-            version: sync.metadata.resource_version.clone(),
+            echo: digest(&owner.published()),
+            version: owner.meta().resource_version.clone(),
             job: None,
+            silent_since: None,
             pacing: Pacing::default(),
         }
     }
 
     /// Takes in a write that has ended, and a status that someone else has written.
-    pub fn absorb(&mut self, sync: &KustomizationSync, parent: &Parent) {
+    pub fn absorb(&mut self, owner: &K, parent: &Parent) {
         if let Some(sent) = self.job.as_mut().and_then(Job::take) {
             self.job = None;
             match sent {
@@ -120,47 +145,45 @@ impl Publisher {
                 }
             }
         }
-        if self.version == sync.metadata.resource_version {
+        if self.version == owner.meta().resource_version {
             return;
         }
         if self.job.is_none() {
-            self.version.clone_from(&sync.metadata.resource_version);
-            if !parent.is_ahead_of(&sync.metadata) && self.is_foreign(sync) {
-                self.stored = Arc::new(sync.status.clone().unwrap_or_default());
+            self.version.clone_from(&owner.meta().resource_version);
+            if !parent.is_ahead_of(owner.meta()) && self.is_foreign(owner) {
+                self.stored = Arc::new(owner.published().cloned().unwrap_or_default());
                 self.latest = self.stored.clone();
-                self.echo = digest(&sync.status);
+                self.echo = digest(&owner.published());
             }
         }
-        self.share(sync);
+        owner.share(&self.latest, &self.syncs);
     }
 
-    /// Whether the sync's status is not the one that this process last stored or found.
-    pub fn is_foreign(&self, sync: &KustomizationSync) -> bool {
-        digest(&sync.status) != self.echo
+    /// Whether the owner's status is not the one that this process last stored or found.
+    pub fn is_foreign(&self, owner: &K) -> bool {
+        digest(&owner.published()) != self.echo
     }
 
-    /// Works out the status that tells what a step found.
-    pub fn report(&mut self, sync: &KustomizationSync, report: Report, journal: &mut Journal) {
-        let failure = if let Progress::Failed(failure) = &report.progress { Some(failure.reason) } else { None };
-        let status = status::next(&self.latest, report, &now());
-        if status != *self.latest {
-            journal.compare(&self.latest, &status, failure);
-            self.latest = Arc::new(status);
-            self.share(sync);
+    /// Whether to say nothing for now, because work is under way that has not lasted long.
+    pub fn keeps_silent(&mut self, owner: &K, is_working: bool) -> bool {
+        let since = *self.silent_since.get_or_insert_with(Instant::now);
+        let is_silent = is_working && since.elapsed() < self.grace(owner);
+        if !is_silent {
+            self.silent_since = is_working.then(Instant::now);
         }
+        is_silent
     }
 
-    /// Lets the syncs that wait for this one see its status before it is stored.
-    fn share(&self, sync: &KustomizationSync) {
-        let is_ahead = sync.status.as_ref() != Some(&self.latest);
-        let ahead = is_ahead.then(|| KustomizationSync { status: Some((*self.latest).clone()), ..sync.clone() });
-        self.syncs.set_ahead(&self.id, ahead);
+    fn grace(&self, owner: &K) -> Duration {
+        let is_resuming =
+            self.pacing.last_write.is_none() && K::observed_generation(&self.stored) == owner.meta().generation;
+        if is_resuming { GRACE_AFTER_RESTART } else { GRACE }
     }
 
     /// Sends what is due. With `is_awaited`, someone is known to be waiting for the status.
     pub fn advance(
         &mut self,
-        sync: &KustomizationSync,
+        owner: &K,
         parent: &Arc<Parent>,
         journal: &mut Journal,
         (sharers, is_awaited): (usize, bool),
@@ -169,7 +192,7 @@ impl Publisher {
         if self.job.is_some() {
             return;
         }
-        let change = match status::change(&self.stored, &self.latest) {
+        let change = match K::change(&self.stored, &self.latest) {
             Some(Change::Revision) if is_awaited || journal.has_changed_members => Some(Change::News),
             other => other,
         };
@@ -181,10 +204,10 @@ impl Publisher {
         }
         // The end of a rollout is what people and other tools wait for.
         let lane = if change == Some(Change::News) { Lane::Bulk } else { Lane::Bookkeeping };
-        let (api, parent, regarding) = (self.api.clone(), parent.clone(), sync.object_ref(&()));
+        let (api, parent, regarding) = (self.api.clone(), parent.clone(), owner.object_ref(&()));
         self.job = Some(spawner.spawn(async move {
             let sent = match status {
-                Some(status) => store(&api.in_lane(lane), &parent, status).await,
+                Some(status) => store::<K>(&api.in_lane(lane), &parent, status).await,
                 None => Sent::OnlyEvents,
             };
             for event in events {
@@ -194,30 +217,70 @@ impl Publisher {
         }));
     }
 
-    /// Whether this process has stored a status of the sync yet.
-    pub fn has_written(&self) -> bool {
-        self.pacing.last_write.is_some()
-    }
-
-    pub fn next_due(&self) -> Option<Instant> {
-        self.pacing.postponed_until.or(self.pacing.retry.at())
+    pub fn due_times(&self, owner: &K) -> impl Iterator<Item = Instant> + use<K> {
+        let write = self.pacing.postponed_until.or(self.pacing.retry.at());
+        write.into_iter().chain(self.silent_since.map(|since| since + self.grace(owner)))
     }
 }
 
-impl Drop for Publisher {
+impl Publisher<KustomizationSync> {
+    /// Works out the status that tells what a step found.
+    pub fn report(&mut self, sync: &KustomizationSync, report: Report, journal: &mut Journal) {
+        let failure = if let Progress::Failed(failure) = &report.progress { Some(failure.reason) } else { None };
+        let status = status::next(&self.latest, report, &now());
+        if status != *self.latest {
+            journal.compare(&self.latest, &status, failure);
+            self.latest = Arc::new(status);
+            sync.share(&self.latest, &self.syncs);
+        }
+    }
+}
+
+impl Published for KustomizationSync {
+    type Status = KustomizationSyncStatus;
+
+    fn published(&self) -> Option<&Self::Status> {
+        self.status.as_ref()
+    }
+
+    fn observed_generation(status: &Self::Status) -> Option<i64> {
+        status.observed_generation
+    }
+
+    fn change(before: &Self::Status, after: &Self::Status) -> Option<Change> {
+        status::change(before, after)
+    }
+
+    fn share(&self, latest: &Self::Status, syncs: &Syncs) {
+        let is_ahead = self.status.as_ref() != Some(latest);
+        syncs.set_ahead(&self.id(), is_ahead.then(|| Self { status: Some(latest.clone()), ..self.clone() }));
+    }
+}
+
+impl<K: Published> Drop for Publisher<K> {
     fn drop(&mut self) {
         self.syncs.set_ahead(&self.id, None);
     }
 }
 
-async fn store(api: &Api, parent: &Parent, status: Arc<KustomizationSyncStatus>) -> Sent {
+pub fn set_gauges(metrics: &SyncMetrics, sync: &KustomizationSync, status: &KustomizationSyncStatus) {
+    let counts = status.objects.unwrap_or_default();
+    metrics.ready.set(status.condition(ConditionType::Ready).is_some_and(|ready| ready.status == "True").into());
+    metrics.suspended.set(sync.spec.suspend.into());
+    metrics.interval.set(Duration::from(sync.spec.interval).as_secs().try_into().unwrap_or(i64::MAX));
+    metrics.managed.set(counts.managed.into());
+    metrics.drifted.set(counts.drifted.into());
+    metrics.held.set(counts.held.into());
+}
+
+async fn store<K: Published>(api: &Api, parent: &Parent, status: Arc<K::Status>) -> Sent<K::Status> {
     let patch = json!([
         {"op": "test", "path": "/metadata/uid", "value": parent.uid()},
         {"op": "add", "path": "/status", "value": *status},
     ]);
-    match api.patch_status(&Resource::of::<KustomizationSync>(), parent.id(), &patch).await {
+    match api.patch_status(&Resource::of::<K>(), parent.id(), &patch).await {
         Ok(answer) => {
-            let echo = digest(&KustomizationSyncStatus::deserialize(&answer["status"]).ok());
+            let echo = digest(&<K::Status as serde::Deserialize>::deserialize(&answer["status"]).ok());
             parent.learn_from_answer(answer);
             Sent::Stored(status, echo)
         }

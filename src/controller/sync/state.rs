@@ -1,30 +1,25 @@
 //! What is remembered of a sync between steps. All of it can be rebuilt from the ledger, the source and the cluster.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::active::{Active, Finding, Step};
 use super::journal::Journal;
 use super::link::{Link, Reached};
-use super::publisher::Publisher;
+use super::publisher::{Publisher, set_gauges};
 use super::status::{Progress, Report};
-use crate::api::{ConditionType, DeletionPolicy, KustomizationSync, Reason, keys};
+use crate::api::{DeletionPolicy, KustomizationSync, ObjectRef, Reason, keys};
 use crate::cluster::{Inbox, Notices, Resource};
 use crate::controller::queue::Pause;
 use crate::controller::runtime::Runtime;
 use crate::controller::scope::{owner_of, policy_of};
 use crate::controller::services::Destination;
+use crate::controller::slots::Stepper;
 use crate::controller::source::Tracker;
 use crate::engine::{Chore, Failure, Parent, Policy, Spawner, Stored};
 use crate::plan::same_cluster;
 use crate::server::SyncMetrics;
-
-/// How long work may go on before the status says so. Most ends sooner, which saves a write.
-const GRACE: Duration = Duration::from_secs(3);
-/// The same after a restart, when every sync has work at once and most will find their status still true.
-const GRACE_AFTER_RESTART: Duration = Duration::from_secs(20);
 
 enum Work {
     /// The ledger is read once the sync is neither suspended nor invalid.
@@ -70,16 +65,20 @@ pub struct State {
     handing_back: Chore<()>,
     link: Link,
     work: Work,
-    /// Since when the status has been kept back, because work is under way.
-    silent_since: Option<Instant>,
     /// Another process has asked for a fetch, so the status is stored as soon as that has ended.
     is_awaited: bool,
     journal: Journal,
-    publisher: Publisher,
+    publisher: Publisher<KustomizationSync>,
 }
 
-impl State {
-    pub fn new(runtime: &Runtime, sync: &KustomizationSync, inbox: &Arc<Inbox>) -> Self {
+impl Stepper for State {
+    type Object = KustomizationSync;
+
+    fn stored(runtime: &Runtime, id: &ObjectRef) -> Option<Arc<KustomizationSync>> {
+        runtime.services.syncs.stored(id)
+    }
+
+    fn start(runtime: &Runtime, sync: &KustomizationSync, inbox: &Arc<Inbox>) -> Self {
         let (id, home) = (sync.id(), &runtime.services.home);
         Self {
             spawner: Spawner::new(inbox.clone()),
@@ -90,24 +89,21 @@ impl State {
             handing_back: Chore::default(),
             link: Link::default(),
             work: Work::Stopped(Chore::default()),
-            silent_since: None,
             is_awaited: false,
             journal: Journal::default(),
             publisher: Publisher::new(sync, &home.api, runtime.services.syncs.clone()),
         }
     }
 
-    pub fn uid(&self) -> String {
+    fn uid(&self) -> String {
         self.parent.uid()
     }
 
-    /// Whether a sync that was just listed lacks what this process has seen or stored of it.
-    pub fn is_ahead_of(&self, sync: &KustomizationSync) -> bool {
+    fn is_ahead_of(&self, sync: &KustomizationSync) -> bool {
         self.parent.is_ahead_of(&sync.metadata) || self.publisher.is_foreign(sync)
     }
 
-    /// Takes in what has happened, starts what is due, and reports.
-    pub fn step(&mut self, runtime: &Runtime, sync: &Arc<KustomizationSync>) -> Pause {
+    fn step(&mut self, runtime: &Runtime, sync: &Arc<KustomizationSync>) -> Pause {
         let began = Instant::now();
         self.publisher.absorb(sync, &self.parent);
         self.parent.learn(&sync.metadata);
@@ -116,12 +112,14 @@ impl State {
         if let Some(finding) = finding {
             self.publish(runtime, sync, finding);
         }
-        self.set_gauges(sync);
+        set_gauges(&self.metrics, sync, &self.publisher.latest);
         // What was due before this step and is still due waits for news, not for the clock.
         let until = self.due_times(sync).into_iter().filter(|at| *at > began).min();
         Pause { until, has_jobs: !self.spawner.is_idle() }
     }
+}
 
+impl State {
     /// `None` means that there is nothing to say, because the sync is about to go.
     fn work(&mut self, runtime: &Runtime, sync: &Arc<KustomizationSync>) -> Option<Finding> {
         let is_deleted = sync.metadata.deletion_timestamp.is_some();
@@ -227,20 +225,11 @@ impl State {
         }
     }
 
-    fn grace(&self, sync: &KustomizationSync) -> Duration {
-        let is_resuming =
-            !self.publisher.has_written() && self.publisher.stored.observed_generation == sync.metadata.generation;
-        if is_resuming { GRACE_AFTER_RESTART } else { GRACE }
-    }
-
     fn publish(&mut self, runtime: &Runtime, sync: &KustomizationSync, finding: Finding) {
-        let is_overdue = self.silent_since.is_some_and(|since| since.elapsed() >= self.grace(sync));
         let is_settled = finding.is_settled;
-        if finding.is_working && !is_overdue {
-            self.silent_since.get_or_insert_with(Instant::now);
+        if self.publisher.keeps_silent(sync, finding.is_working) {
             return;
         }
-        self.silent_since = finding.is_working.then(Instant::now);
         let report = self.report(runtime, sync, finding);
         self.publisher.report(sync, report, &mut self.journal);
         let sharers = self.active().and_then(Active::tracker).map_or(1, Tracker::sharers);
@@ -273,25 +262,13 @@ impl State {
         }
     }
 
-    fn set_gauges(&self, sync: &KustomizationSync) {
-        let (metrics, status) = (&self.metrics, &self.publisher.latest);
-        let counts = status.objects.unwrap_or_default();
-        metrics.ready.set(status.condition(ConditionType::Ready).is_some_and(|ready| ready.status == "True").into());
-        metrics.suspended.set(sync.spec.suspend.into());
-        metrics.interval.set(Duration::from(sync.spec.interval).as_secs().try_into().unwrap_or(i64::MAX));
-        metrics.managed.set(counts.managed.into());
-        metrics.drifted.set(counts.drifted.into());
-        metrics.held.set(counts.held.into());
-    }
-
     fn due_times(&self, sync: &KustomizationSync) -> Vec<Instant> {
         let mut times = match &self.work {
             Work::Stopped(chore) => chore.next_due().into_iter().collect(),
             Work::Active(active) => active.due_times(),
         };
-        times.extend(self.finalizer.next_due().into_iter().chain(self.publisher.next_due()));
+        times.extend(self.finalizer.next_due().into_iter().chain(self.publisher.due_times(sync)));
         times.extend(self.handing_back.next_due().into_iter().chain(self.link.due_times()));
-        times.extend(self.silent_since.map(|since| since + self.grace(sync)));
         times
     }
 }

@@ -53,6 +53,25 @@ pub struct Report {
     pub holds: Option<HoldReport>,
 }
 
+impl Report {
+    /// A report that knows nothing but the progress.
+    pub fn bare(sync: &KustomizationSync, shard: Option<String>, progress: Progress) -> Self {
+        Self {
+            sync: sync.id(),
+            generation: sync.metadata.generation,
+            shard,
+            waits_for_health: false,
+            progress,
+            attempted: None,
+            applied: None,
+            handled_request: None,
+            members: None,
+            corrected: Vec::new(),
+            holds: None,
+        }
+    }
+}
+
 /// A condition before it gets its times.
 #[derive(Clone)]
 struct Verdict {
@@ -174,7 +193,10 @@ fn synced(report: &Report, unhealthy: Option<&Verdict>) -> Verdict {
             None => verdict(false, Reason::Progressing, format!("Starting {step}")),
         },
         Progress::Done(remark) => {
-            let applied = count(report.members.as_ref().map_or(0, |members| members.managed), "object");
+            let applied = count(
+                report.members.as_ref().map_or(0, |members| members.managed),
+                if report.sync.is_set() { "sync" } else { "object" },
+            );
             verdict(
                 true,
                 Reason::Applied,
@@ -225,13 +247,15 @@ fn drifted(members: &MemberReport) -> Verdict {
     }
 }
 
-fn prune_held(ObjectRef { namespace, name: sync, .. }: &ObjectRef, holds: &HoldReport) -> Verdict {
+fn prune_held(owner: &ObjectRef, holds: &HoldReport) -> Verdict {
     if holds.held.total == 0 {
         return verdict(false, Reason::NothingHeld, "Nothing awaits approval");
     }
     let (names, commit) =
         (name(&holds.held, |held| format!("{} ({})", held.object, held.reason)), holds.commit.as_deref().unwrap_or(""));
-    let command = format!("kubectl annotate ksync {sync} -n {namespace} {}={commit} --overwrite", keys::APPROVE_PRUNE);
+    let kind = if owner.is_set() { "kss" } else { "ksync" };
+    let ObjectRef { namespace, name, .. } = owner;
+    let command = format!("kubectl annotate {kind} {name} -n {namespace} {}={commit} --overwrite", keys::APPROVE_PRUNE);
     verdict(true, Reason::ApprovalRequired, format!("Kept {names}. To delete what is held, run: {command}"))
 }
 
@@ -292,19 +316,8 @@ pub fn unhandled(previous: &KustomizationSyncStatus, sync: &KustomizationSync, n
             keys::SHARD
         ),
     };
-    let report = Report {
-        sync: sync.id(),
-        generation: sync.metadata.generation,
-        shard: previous.shard.clone(),
-        waits_for_health: false,
-        progress: Progress::Failed(Failure::transient(Reason::NoController, message)),
-        attempted: None,
-        applied: None,
-        handled_request: None,
-        members: None,
-        corrected: Vec::new(),
-        holds: None,
-    };
+    let report =
+        Report::bare(sync, previous.shard.clone(), Progress::Failed(Failure::transient(Reason::NoController, message)));
     next(previous, report, now)
 }
 

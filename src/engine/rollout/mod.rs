@@ -255,8 +255,10 @@ impl Rollout {
         let pending = pending(view);
         match &self.dry_runs {
             DryRuns::Deferred => attempt.begin(Mode::CreateOnly, pending.into_iter()),
-            // A single write succeeds or fails as a whole.
-            DryRuns::Needed { passed } if pending.len() > 1 || view.barrier.is_some() => {
+            // A single write succeeds or fails as a whole, and the members of a roster do so each by itself.
+            DryRuns::Needed { passed }
+                if (pending.len() > 1 && view.target.build.roster.is_none()) || view.barrier.is_some() =>
+            {
                 attempt.begin(Mode::DryRun, pending.into_iter().filter(|wanted| !passed.contains(&wanted.id)));
             }
             DryRuns::Needed { .. } | DryRuns::Passed => {
@@ -326,6 +328,11 @@ impl Rollout {
     /// Whether the build has been refused in a way that no retry cures.
     pub fn has_failed(&self, view: &View) -> bool {
         explain(&view.scope.account, &self.problems).is_some_and(|failure| !failure.transient)
+    }
+
+    /// Whether the last attempt had problems, and the next has not begun.
+    pub fn has_stopped(&self) -> bool {
+        matches!(self.phase, Phase::Stopped)
     }
 
     /// Whether requests are under way, or about to be.

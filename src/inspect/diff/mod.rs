@@ -17,11 +17,12 @@ pub use source::{From, render_source};
 
 use self::changes::DryRun;
 use self::masking::Masking;
-use crate::api::{KustomizationSync, ObjectRef, Revision};
+use crate::api::{KustomizationSync, KustomizationSyncSet, ObjectRef, Revision};
 use crate::cluster::{Api, Cluster, Detail, Home, Remotes, Resource};
 use crate::controller::moves::Pruner;
 use crate::controller::scope::{policy_of, scope_of};
 use crate::controller::services::Services;
+use crate::controller::sets::Sets;
 use crate::controller::source::{BuildInputs, Builder};
 use crate::controller::syncs::Syncs;
 use crate::engine::{Desired, Failure, Stored};
@@ -83,11 +84,22 @@ pub enum Effect {
 }
 
 pub async fn preview(request: PreviewRequest) -> Result<Preview, Failure> {
+    compare(request, None).await
+}
+
+/// What a set would do to its syncs. `request` has the set in the form of a sync, and its directory stands for the top
+/// of the source.
+pub async fn preview_set(request: PreviewRequest, set: KustomizationSyncSet) -> Result<Preview, Failure> {
+    compare(request, Some(Arc::new(set))).await
+}
+
+async fn compare(request: PreviewRequest, set: Option<Arc<KustomizationSyncSet>>) -> Result<Preview, Failure> {
     let PreviewRequest { api, sync, directory, controller_namespace, sources, helm } = request;
     let policy = policy_of(&sync.spec)?;
     let sync = Arc::new(sync);
     let (accounts, account) = (Resource::of::<ServiceAccount>(), sync.account());
-    let (impersonates, syncs) = tokio::join!(api.may("impersonate", &accounts, &account), list_syncs(&api, &sync));
+    let (impersonates, (syncs, sets)) =
+        tokio::join!(api.may("impersonate", &accounts, &account), list_owners(&api, &sync));
     let services = Arc::new(Services {
         impersonates: impersonates.map_err(|error| Failure::request("reach the cluster", &error))?,
         builder: Builder::new(sources, helm, &controller_namespace, None),
@@ -96,11 +108,18 @@ pub async fn preview(request: PreviewRequest) -> Result<Preview, Failure> {
         remotes: Remotes::new(None, None),
         claims: Arc::default(),
         syncs,
+        sets,
         metrics: None,
     });
     let destination = services.destination(&sync).await?;
     let discovery = &destination.cluster.discovery;
-    let (built, (stored, members)) = tokio::join!(source::build(&services, &sync, directory), async {
+    let build = async {
+        match &set {
+            Some(set) => source::build_set(&services, set, directory).await,
+            None => source::build(&services, &sync, directory).await,
+        }
+    };
+    let (built, (stored, members)) = tokio::join!(build, async {
         // A failure of discovery comes up again when the build is resolved.
         let (stored, catalog) = tokio::join!(load_ledger(&services, &sync), discovery.cached());
         (stored, members::list_members(&destination, &sync, &catalog.unwrap_or_default()).await)
@@ -119,6 +138,7 @@ pub async fn preview(request: PreviewRequest) -> Result<Preview, Failure> {
     let desired = Desired::new(&build, build.catalog(discovery, false).await?, &ledger)?;
     crate::engine::hooks::follow(&mut ledger, &desired);
     ledger.want(desired.manifests(), sync.applied_revision().map(Revision::id));
+    build.roster.iter().for_each(|roster| roster.enter(&mut ledger, ""));
     let dry_run = DryRun {
         scope: Arc::new(scope_of(&services, &sync, &destination, policy)),
         impersonates: services.impersonates || destination.secret().is_some(),
@@ -154,17 +174,27 @@ async fn load_ledger(services: &Services, sync: &KustomizationSync) -> Option<St
     if sync.metadata.uid.is_some() { services.load_ledger(sync).await.ok() } else { Stored::empty(sync.shard()).ok() }
 }
 
-/// All the syncs that the user may see.
-async fn list_syncs(api: &Api, sync: &KustomizationSync) -> Arc<Syncs> {
-    let (syncs, mut writer) = Syncs::new();
+/// All the syncs and sets that the user may see.
+async fn list_owners(api: &Api, sync: &KustomizationSync) -> (Arc<Syncs>, Arc<Sets>) {
+    let (syncs, mut sync_writer) = Syncs::new();
+    let (sets, mut set_writer) = Sets::new();
+    tokio::join!(
+        list(api, Resource::of::<KustomizationSync>(), sync, |event| _ = sync_writer.apply(event)),
+        list(api, Resource::of::<KustomizationSyncSet>(), sync, |event| _ = set_writer.apply(event)),
+    );
+    (syncs, sets)
+}
+
+async fn list(api: &Api, resource: Resource, sync: &KustomizationSync, mut keep: impl FnMut(Event<Value>)) {
+    keep(Event::Init);
     for namespace in ["", sync.home_namespace()] {
         let visit = |found: Value| {
-            writer.apply(Event::Apply(found));
+            keep(Event::InitApply(found));
             None::<()>
         };
-        if api.find(&Resource::of::<KustomizationSync>(), namespace, "", Detail::Whole, visit).await.is_ok() {
+        if api.find(&resource, namespace, "", Detail::Whole, visit).await.is_ok() {
             break;
         }
     }
-    syncs
+    keep(Event::InitDone);
 }

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::masking::Earlier;
-use crate::api::{KustomizationSync, Revision};
+use crate::api::{KustomizationSync, KustomizationSyncSet, Reason, Revision};
 use crate::cluster::{Api, Cluster};
 use crate::controller::destination::member_api;
 use crate::controller::services::Services;
+use crate::controller::set::once;
 use crate::controller::source::{BuildInputs, Builder, LiveSite, Referenced, Stakes, Surroundings};
 use crate::engine::{Build, Failure};
-use crate::render::{Helm, Render, Tree};
+use crate::render::{Disk, Helm, Render, Tree};
 use crate::source::Sources;
 
 /// What to build.
@@ -74,6 +75,22 @@ pub(super) async fn build(
     Builder::verify(&inputs).await?;
     let build = builder.build(inputs.clone(), None, surroundings).await.result.clone()?;
     Ok((Some(inputs), build))
+}
+
+pub(super) async fn build_set(
+    services: &Services,
+    set: &Arc<KustomizationSyncSet>,
+    directory: Option<PathBuf>,
+) -> Result<(Option<BuildInputs>, Arc<Build>), Failure> {
+    let referenced = match set.spec.source {
+        Some(_) => Some(Arc::new(read(&services.home.api, &set.as_sync(), &services.builder.sources).await?)),
+        None => None,
+    };
+    let open = |directory: PathBuf| match Disk::new(&directory) {
+        Ok(disk) => Ok(Box::new(disk) as Box<dyn kustomize::Files>),
+        Err(error) => Err(Failure::lasting(Reason::BuildFailed, format!("{}: {error}", directory.display()))),
+    };
+    once::build(services, set, referenced, directory.map(open).transpose()?).await
 }
 
 /// A value that was secret in the last applied commit is still in the cluster, even if the new build lacks it.

@@ -1,0 +1,68 @@
+//! From the URL that git clones to the repository's place in an API.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use url::Url;
+
+use crate::api::Provider;
+use crate::net::Error;
+use crate::source::location::{Location, decode};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// A repository in one provider's API.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Endpoint {
+    pub provider: Provider,
+    repository: String,
+}
+
+impl Endpoint {
+    /// Where the repository would be with each provider that the server may be, the likeliest first.
+    pub fn candidates(url: &str, provider: Option<Provider>, api: Option<&str>) -> Result<Vec<Self>, Error> {
+        let (origin, path) = match Location::parse_public(url).map_err(|error| Error::invalid(error.to_string()))? {
+            Location::Http(url) => (url.origin().ascii_serialization(), decode(url.path())),
+            Location::Ssh(address) => (format!("https://{}", address.host), address.path),
+            Location::Local(_) => return Err(Error::invalid("a local repository has no pull requests")),
+        };
+        let path = path.trim_matches('/');
+        let segments: Vec<_> = path.strip_suffix(".git").unwrap_or(path).split('/').collect();
+        if segments.len() < 2 {
+            return Err(Error::invalid("the repository's URL must end in OWNER/NAME"));
+        }
+        let known = match origin.as_str() {
+            "https://github.com" => Some(Provider::GitHub),
+            "https://gitlab.com" => Some(Provider::GitLab),
+            _ => None,
+        };
+        let all = || vec![Provider::Gitea, Provider::GitLab, Provider::GitHub];
+        let providers = provider.or(known).map_or_else(all, |provider| vec![provider]);
+        Ok(providers.into_iter().map(|provider| Self::new(provider, &origin, &segments, api)).collect())
+    }
+
+    fn new(provider: Provider, origin: &str, segments: &[&str], api: Option<&str>) -> Self {
+        let encode = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
+        let below = |segments: &[&str]| segments.iter().map(|it| format!("/{}", encode(it))).collect::<String>();
+        let (prefix, name) = segments.split_at(segments.len() - 2);
+        let root = match (api, provider) {
+            (Some(api), _) => api.trim_end_matches('/').to_owned(),
+            (None, Provider::GitHub) if origin == "https://github.com" => "https://api.github.com".into(),
+            (None, Provider::GitHub) => format!("{origin}/api/v3"),
+            (None, Provider::GitLab) => format!("{origin}/api/v4"),
+            (None, Provider::Gitea) => format!("{origin}{}/api/v1", below(prefix)),
+        };
+        let repository = if provider == Provider::GitLab {
+            // Groups nest, so only the API's own URL tells where a server below a path ends and the project begins.
+            let depth = (0..=prefix.len()).find(|depth| root == format!("{origin}{}/api/v4", below(&prefix[..*depth])));
+            format!("{root}/projects/{}", encode(&segments[depth.unwrap_or(0)..].join("/")))
+        } else {
+            format!("{root}/repos{}", below(name))
+        };
+        Self { provider, repository }
+    }
+
+    /// `path` is below the repository, and may have a query.
+    pub fn url(&self, path: &str) -> Result<Url, Error> {
+        let url = Url::parse(&format!("{}/{path}", self.repository));
+        url.map_err(|cause| Error::invalid(format!("the API's URL is malformed: {cause}")))
+    }
+}
