@@ -354,6 +354,8 @@ impl Engine {
                 }
             }
             self.resolve(resolutions);
+        } else {
+            self.prune.pause();
         }
         self.ledger.set_hooks(self.hooks.log());
         self.adoption.adopted().into_iter().for_each(|adopted| self.ledger.set_adopted(adopted));

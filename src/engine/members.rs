@@ -142,10 +142,11 @@ impl Members {
         for id in self.ids().iter().filter(|id| !desired.contains(id)) {
             self.remove(id);
         }
-        let applied = desired.objects.iter().filter(|wanted| wanted.resource().is_some() && !wanted.is_pending(ledger));
-        for wanted in applied {
+        for wanted in desired.objects.iter().filter(|wanted| !wanted.is_pending(ledger)) {
             let Some(row) = ledger.get(&wanted.id).filter(|row| row.leaving.is_none()) else { continue };
             match self.by_id.get_mut(&wanted.id) {
+                // Its API group does not answer discovery just now. The kind that was found before still serves.
+                Some(_) if wanted.resource().is_none() => {}
                 Some(member) => member.wanted = wanted.clone(),
                 None if row.verified == 0 => self.add(wanted.clone(), Compared::Never),
                 None => self.add(wanted.clone(), Compared::At(row.verified)),
@@ -240,6 +241,9 @@ impl Members {
     fn take_in(&mut self, id: &Id, seen: &Seen, intake: &mut Intake) -> bool {
         // A watch tells an owner only about the uids that it applied.
         if intake.ledger.get(id).is_none_or(|row| row.uid.as_ref() != Some(&seen.uid)) {
+            if self.by_id.get(id).is_some_and(|member| member.wanted.job_spec.is_none()) {
+                self.set_health(id, None, intake.scope);
+            }
             return true;
         }
         let scope = intake.scope;

@@ -251,12 +251,9 @@ impl Search<'_> {
     }
 
     async fn is_worth_waiting_for(&self, sibling: &Sibling, is_known_to_matter: bool) -> Result<bool, Error> {
-        let latest = match self.services().syncs.get(&sibling.sync.id()) {
-            _ if sibling.declaration.is_some() => sibling.sync.clone(),
-            Some(latest) => latest,
-            None => return Ok(false),
-        };
-        if was_failing_before(&latest, self.candidates, self.wishes.needs_no_fetch(&latest)) {
+        let sync = &sibling.sync;
+        let is_gone = sibling.declaration.is_none() && self.services().syncs.get(&sync.id()).is_none();
+        if is_gone || was_failing_before(sync, self.candidates, self.wishes.needs_no_fetch(sync)) {
             return Ok(false);
         }
         Ok(is_known_to_matter || sibling.matters_to(&self.whereabouts, self.candidates).await?)

@@ -53,7 +53,7 @@ impl<'a> Wishes<'a> {
         let secret = self.pruner.spec.secret_ref();
         secret.is_none()
             || (secret == sync.spec.secret_ref() && sync.home_namespace() == self.pruner.home_namespace())
-            || self.services.claims.referenced_by(sync).is_some()
+            || (self.services.claims.referenced_by(sync).is_some() && !fails_with(sync, Reason::FetchFailed))
             || self.readers.lock().contains(&sync.id())
     }
 

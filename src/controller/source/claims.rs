@@ -6,6 +6,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -18,6 +19,7 @@ use crate::api::{KustomizationSync, ObjectRef};
 
 /// A prune asks about its own commit and the one before.
 const KEPT_ON_BEHALF: usize = 3;
+const LOOK_FOR_ROOM: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct Claims {
@@ -88,6 +90,9 @@ impl Claims {
     /// What the sync of `inputs` wants at their snapshot.
     pub async fn at(&self, builder: &Arc<Builder>, inputs: BuildInputs, surroundings: Surroundings) -> Arc<Attempt> {
         let id = inputs.sync.id();
+        while self.is_crowded(&inputs) {
+            tokio::time::sleep(LOOK_FOR_ROOM).await;
+        }
         let published = self.published.lock().get(&id).map(|(_, claim)| claim.clone());
         let claim = published.clone().filter(|claim| claim.answers(&inputs)).unwrap_or_else(|| {
             let mut on_behalf = self.on_behalf.lock();
@@ -99,10 +104,25 @@ impl Claims {
             let earlier = published.iter().chain(&kept.claims).find_map(Claim::ended);
             let claim = Claim::start(builder, inputs, earlier, surroundings);
             kept.claims.insert(0, claim.clone());
-            kept.claims.truncate(KEPT_ON_BEHALF);
+            if kept.claims.len() > KEPT_ON_BEHALF
+                && let Some(oldest) = kept.claims.iter().rposition(|claim| claim.ended().is_some())
+            {
+                kept.claims.remove(oldest);
+            }
             claim
         });
         claim.attempt.await
+    }
+
+    /// Whether `inputs` need a build while too many are running for that sync. Each that hangs keeps a thread.
+    fn is_crowded(&self, inputs: &BuildInputs) -> bool {
+        let id = inputs.sync.id();
+        let is_published = self.published.lock().get(&id).is_some_and(|(_, claim)| claim.answers(inputs));
+        !is_published
+            && self.on_behalf.lock().get(&id).is_some_and(|kept| {
+                kept.claims.iter().filter(|claim| claim.ended().is_none()).count() >= KEPT_ON_BEHALF
+                    && !kept.claims.iter().any(|claim| claim.answers(inputs))
+            })
     }
 
     /// Drops the builds on others' behalf that no prune has asked for since the last call.

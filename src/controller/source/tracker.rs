@@ -253,7 +253,8 @@ impl Following {
         if let Some(attempt) = &ended {
             self.take_attempt(attempt, context);
         }
-        if !self.builds.is_working() && (self.follower.take_due() || self.remotes.iter().any(has_moved)) {
+        let can_build = self.is_fresh && matches!(self.head, Some(Ok(_))) && !self.builds.is_working();
+        if can_build && (self.follower.take_due() || self.remotes.iter().any(has_moved)) {
             self.builds.repeat(true);
         }
         let is_current = match &self.head {
@@ -310,6 +311,8 @@ impl Following {
             }
         })?;
         self.fallback = Fallback::Delivered;
+        // It takes the place of the latest build, which must therefore be delivered again once it can be had.
+        self.builds.repeat(false);
         Some(Delivery::Fallback(inputs, build))
     }
 }

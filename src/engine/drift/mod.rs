@@ -292,9 +292,10 @@ impl Drift {
         None
     }
 
-    /// Whether checks are queued or under way.
+    /// Whether checks are queued, under way, or have only just failed and are about to be tried again.
     pub fn is_working(&self) -> bool {
-        !self.urgent.is_empty() || !self.routine.is_empty() || !self.requests.is_empty()
+        let is_retrying = || self.first_failure(|since, problem| !is_reported(since, problem)).is_some();
+        !self.urgent.is_empty() || !self.routine.is_empty() || !self.requests.is_empty() || is_retrying()
     }
 
     pub fn occupied(&self) -> impl Iterator<Item = &Id> {
@@ -317,7 +318,7 @@ impl Drift {
 
     /// The first member whose check has been failing for longer than a blink.
     pub fn unchecked(&self) -> Option<(Arc<Wanted>, Problem)> {
-        self.first_failure(|since, problem| lacks_rights(problem) || since.elapsed() >= BLINK)
+        self.first_failure(is_reported)
     }
 
     fn first_failure(&self, counts: impl Fn(Instant, &Problem) -> bool) -> Option<(Arc<Wanted>, Problem)> {
@@ -327,6 +328,10 @@ impl Drift {
         });
         failures.min_by_key(|(wanted, _)| &wanted.id).map(|(wanted, problem)| (wanted.clone(), problem.clone()))
     }
+}
+
+fn is_reported(since: Instant, problem: &Problem) -> bool {
+    lacks_rights(problem) || since.elapsed() >= BLINK
 }
 
 fn lacks_rights(problem: &Problem) -> bool {

@@ -8,9 +8,10 @@ mod problem;
 mod refusal;
 mod rights;
 mod write;
+mod writer;
 
 pub use inspect::Finding;
 pub use preflight::Preflight;
 pub use problem::{Problem, explain};
 pub use rights::binding_advice;
-pub use write::{Mode, Task, Writer, Written};
+pub use writer::{Mode, Task, Writer, Written};

@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use super::write::ATTEMPTS;
+use super::writer::ATTEMPTS;
 use super::{Mode, Problem, Task, Writer};
 use crate::api::keys;
 use crate::cluster::{self, Effect, with_warnings};

@@ -125,7 +125,7 @@ impl Writer {
         self.api.delete(task.resource()?, &task.wanted.id, json!({"uid": live["metadata"]["uid"]})).await?;
         // Without a precondition, the create would be applied to the old object while a finalizer keeps it.
         if !task.resource()?.is_local && self.api.get(task.resource()?, &task.wanted.id).await?.is_some() {
-            return Err(Problem::Waiting(super::write::TERMINATING));
+            return Err(Problem::Waiting(super::writer::TERMINATING));
         }
         self.create(task, mode).await
     }

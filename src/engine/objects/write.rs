@@ -1,118 +1,23 @@
 //! Makes one live object equal to its manifest, or dry-runs that.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tokio::sync::Mutex;
 
 use super::Problem;
 use super::refusal::{Outcome, Refusal};
-use crate::api::{ObjectRef, keys};
-use crate::cluster::{self, Api, Cluster, Effect, Resource};
+use super::writer::{ATTEMPTS, Mode, TERMINATING, Task, Writer, Written};
+use crate::api::keys;
+use crate::cluster::{self, Effect};
 use crate::engine::dependents::owned_claims;
-use crate::engine::desired::Wanted;
-use crate::engine::neighbours::Neighbours;
-use crate::plan::{self, Claim, Ignored, Labelled, Ledger, Managers, Owner, Row, Stale, Take};
+use crate::plan::{self, Claim, Labelled, Managers, Stale, Take};
 
-/// How often a write starts over because the object changed under it.
-pub(super) const ATTEMPTS: usize = 8;
-pub(super) const TERMINATING: &str = "it is being deleted, and will be created again once it has gone";
 const WARNING_CHARACTERS: usize = 700;
 /// No object in etcd has this resourceVersion, and the API server's own apply creates an absent object whatever it states.
 /// So an apply that states it can only create, and needs no read before it. Other servers promise neither.
 const CREATE_ONLY: &str = "1";
 
-/// One object to write or check.
-pub struct Task {
-    pub wanted: Arc<Wanted>,
-    pub row: Row,
-    pub ignored: Ignored,
-    /// Remove what people added with kubectl.
-    pub corrects: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Write,
-    CreateOnly,
-    DryRun,
-}
-
-impl Mode {
-    pub(super) fn effect(self) -> Effect {
-        if self == Self::DryRun { Effect::DryRun } else { Effect::Write }
-    }
-}
-
-pub struct Written {
-    pub before: Option<Value>,
-    /// Absent for a Job that has run and is gone.
-    pub after: Option<Value>,
-    /// It was, or would be, deleted and created again.
-    pub replaced: bool,
-    /// What the API server warned of, with secret values masked.
-    pub warnings: Vec<String>,
-}
-
-impl Written {
-    fn new(before: Option<Value>, after: Option<Value>, replaced: bool) -> Self {
-        Self { before, after, replaced, warnings: Vec::new() }
-    }
-}
-
-/// Writes as one sync.
-pub struct Writer {
-    cluster: Arc<Cluster>,
-    neighbours: Arc<dyn Neighbours>,
-    controller_namespace: String,
-    pub api: Api,
-    pub owner: Owner,
-    /// The ledgers of other syncs whose labels were met.
-    rivals: Mutex<HashMap<ObjectRef, Arc<Ledger>>>,
-}
-
-impl Task {
-    pub fn new(wanted: &Arc<Wanted>, corrects: bool, ledger: &Ledger, ignored: Ignored) -> Self {
-        let row = ledger.get(&wanted.id).cloned().unwrap_or_default();
-        Self { wanted: wanted.clone(), row, ignored, corrects }
-    }
-
-    pub(super) fn resource(&self) -> Result<&Arc<Resource>, Problem> {
-        self.wanted.resource().ok_or(Problem::Unserved)
-    }
-
-    /// It is a Job that failed with another spec. The server may accept the change, but would not run it again.
-    fn retries_job(&self) -> bool {
-        self.row
-            .job
-            .is_some_and(|run| Some(run.spec) != self.wanted.job_spec && run.outcome == Some(plan::Outcome::Failed))
-    }
-
-    /// It is a Job that has run with this very spec.
-    pub fn has_run(&self) -> bool {
-        self.row.job.is_some_and(|run| Some(run.spec) == self.wanted.job_spec && run.outcome.is_some())
-    }
-}
-
 impl Writer {
-    pub fn new(
-        cluster: Arc<Cluster>,
-        api: Api,
-        owner: Owner,
-        neighbours: Arc<dyn Neighbours>,
-        controller_namespace: &str,
-    ) -> Self {
-        Self {
-            cluster,
-            api,
-            owner,
-            neighbours,
-            controller_namespace: controller_namespace.into(),
-            rivals: Mutex::default(),
-        }
-    }
-
     pub async fn write(&self, task: &Task, mode: Mode) -> Result<Written, Problem> {
         let expected = task.row.uid.is_some() || task.row.job.is_some() || !task.resource()?.is_local;
         let live = if expected { self.api.get(task.resource()?, &task.wanted.id).await? } else { None };
@@ -194,7 +99,7 @@ impl Writer {
         let mut live = before.clone();
         let is_new_manifest = task.row.manifest != task.wanted.hash;
         let stale = if is_new_manifest { self.stale_defaults(task, &live, &take).await } else { Stale::default() };
-        let is_emptied = is_new_manifest && Managers::of(&live).is_emptied_by(&self.body(task, &live));
+        let is_emptied = is_new_manifest && Managers::of(&live).mishandles_empty(&self.body(task, &live));
         let result = match stale.defaults.is_empty() && !is_emptied {
             true => self.apply(task, &mut live, &take, mode).await,
             false => self.overwrite(task, &live, &self.merged(task, &live, &take, &stale), mode).await,

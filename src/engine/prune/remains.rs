@@ -22,6 +22,15 @@ pub struct Retained {
     pub referrers: HashMap<Id, Interest>,
     /// Those whose referrer may have gone, so that they need another look.
     pub unconfirmed: HashSet<Id>,
+    /// Those that a prune has begun to look at again. If it is cancelled, the next one must.
+    pub surveyed: HashSet<Id>,
+}
+
+impl Retained {
+    /// Whether the object is known to be in use.
+    pub fn is_settled(&self, id: &Id) -> bool {
+        self.referrers.contains_key(id) && !self.unconfirmed.contains(id) && !self.surveyed.contains(id)
+    }
 }
 
 #[derive(Default)]

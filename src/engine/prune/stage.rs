@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::leftover::{Decision, Leftover};
 use super::remains::{CHECKING, Remains, Retained};
 use super::removal::{Removal, Removed};
-use super::survey::{Survey, candidates};
+use super::survey::{STALE_AFTER, Survey, candidates};
 use crate::api::ObjectRef;
 use crate::backoff::{Backoff, Schedule};
 use crate::cluster::Notices;
@@ -70,6 +70,8 @@ pub struct Prune {
     has_been_healthy: bool,
     /// A new revision has cancelled a survey, and none has ended since.
     was_overtaken: bool,
+    /// Since when it may not go on with what it has begun.
+    paused_at: Option<Instant>,
     requests: Requests<Removed>,
     /// What was deleted and has not been told yet.
     deleted: Vec<Id>,
@@ -100,6 +102,13 @@ impl Prune {
     pub fn forget_watches(&mut self) {
         self.remains = None;
         self.retained = Retained::default();
+    }
+
+    /// It may not go on for now.
+    pub fn pause(&mut self) {
+        if matches!(self.phase, Phase::Surveying { .. } | Phase::Removing { .. }) {
+            self.paused_at.get_or_insert_with(Instant::now);
+        }
     }
 
     /// The same build at another revision, at which other owners may want other objects. A survey under way starts
@@ -151,6 +160,9 @@ impl Prune {
     /// Goes as far as it can without waiting. It is called only while everything is applied.
     /// `is_checking` tells that drift checks are pending, which may yet find a member unhealthy.
     pub fn advance(&mut self, view: &View, is_checking: bool, outcomes: &mut Vec<Outcome>) -> Vec<Resolution> {
+        if self.paused_at.take().is_some_and(|paused_at| paused_at.elapsed() > STALE_AFTER) {
+            self.reconsider();
+        }
         if let Phase::Surveying { job, searched_all, .. } = &mut self.phase {
             let searched_all = *searched_all;
             match job.take() {
@@ -185,8 +197,8 @@ impl Prune {
         if !view.watches.have_started() {
             return Vec::new();
         }
-        let (candidates, searched_all) = self.candidates(view);
         self.has_been_healthy |= !view.scope.policy.waits || (view.members.all_healthy() && !is_checking);
+        let (candidates, searched_all) = self.candidates(view);
         let fates = candidates.iter().map(|id| Some(&view.ledger.get(id)?.leaving.as_ref()?.fate));
         if !self.has_been_healthy && !plan::may_prune_while_unhealthy(fates) {
             self.phase = Phase::AwaitingHealth;
@@ -198,7 +210,7 @@ impl Prune {
             return Vec::new();
         }
         self.schedule.begin();
-        self.retained.unconfirmed.clear();
+        self.retained.surveyed.extend(self.retained.unconfirmed.drain());
         if candidates.is_empty() {
             return self.end(&[], searched_all, view);
         }
@@ -215,7 +227,7 @@ impl Prune {
         let labelled: BTreeSet<_> =
             labelled.into_iter().flatten().flatten().filter(|id| view.ledger.get(id).is_none()).collect();
         let mut candidates = candidates(view.ledger, labelled.into_iter());
-        candidates.retain(|id| !self.retained.referrers.contains_key(id) || self.retained.unconfirmed.contains(id));
+        candidates.retain(|id| !self.retained.is_settled(id));
         (candidates, searched_all)
     }
 
@@ -245,6 +257,7 @@ impl Prune {
     fn end(&mut self, leftovers: &[Leftover], searched_all: bool, view: &View) -> Vec<Resolution> {
         self.phase = Phase::Resting;
         self.was_overtaken = false;
+        self.retained.surveyed.clear();
         self.retained.referrers.retain(|id, _| view.ledger.get(id).is_some_and(|row| row.leaving.is_some()));
         let remains = self.remains.get_or_insert_default();
         remains.replace(leftovers, &mut self.retained, view);

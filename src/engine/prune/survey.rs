@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -15,6 +16,9 @@ use crate::engine::jobs::concurrently;
 use crate::engine::neighbours::{Candidate, Moves, Waiting};
 use crate::engine::scope::Scope;
 use crate::plan::{self, Hold, Id, Inquiry, Ledger, Order, PruneContext, Verdict};
+
+/// After a wait of this length, something may have begun to use an object that was found unused.
+pub(super) const STALE_AFTER: Duration = Duration::from_secs(5);
 
 /// What one prune decides by.
 pub struct Survey {
@@ -44,7 +48,11 @@ impl Survey {
         let mut leftovers: Vec<_> = concurrently(candidates, |id| self.look_at(id, &context)).collect().await;
         leftovers.sort_by(|one, other| other.order.cmp(&one.order).then_with(|| one.id.cmp(&other.id)));
         self.find_referrers(&mut leftovers).await;
+        let asked_at = Instant::now();
         self.find_receivers(&mut leftovers, moves, waiting).await;
+        if asked_at.elapsed() > STALE_AFTER {
+            self.find_referrers(&mut leftovers).await;
+        }
         self.find_owned_claims(&mut leftovers).await;
         self.find_occupants(&mut leftovers).await;
         leftovers

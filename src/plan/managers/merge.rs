@@ -27,8 +27,33 @@ impl Managers<'_> {
         Merge { managers: self, others, stale }.stated(&FieldPath::default(), body, Some(self.live))
     }
 
+    /// Whether an apply of `body` would get an empty map or list wrong.
+    pub fn mishandles_empty(&self, body: &Value) -> bool {
+        self.is_emptied_by(body) || self.leaves_husk(body) || self.converts_empty(body)
+    }
+
+    /// Whether `body` drops a map in which we stated only nulls. The server pruned those, so an apply finds nothing to remove.
+    fn leaves_husk(&self, body: &Value) -> bool {
+        let is_husk = |path: &FieldPath| path.get(body).is_none() && path.get(self.live).is_some_and(is_empty);
+        let pruned = self.ours.0.iter().filter(|path| !path.is_in_metadata() && path.get(self.live).is_none());
+        pruned.flat_map(FieldPath::prefixes).any(|above| is_husk(&above))
+    }
+
+    /// Whether `body` changes the API version and adds an empty map. An apply converts the object to the earlier version
+    /// and back, which can lose the map.
+    fn converts_empty(&self, body: &Value) -> bool {
+        fn adds_empty(stated: &Value, live: &Value) -> bool {
+            stated.as_object().is_some_and(|fields| match fields.is_empty() {
+                true => live.is_null(),
+                false => fields.iter().any(|(name, value)| adds_empty(value, &live[name])),
+            })
+        }
+        self.our_entry.is_some_and(|entry| entry["apiVersion"] != body["apiVersion"])
+            && adds_empty(&body["spec"], &self.live["spec"])
+    }
+
     /// Whether `body` empties or nulls a map or list in which we own something. An apply would remove it, or make it null.
-    pub fn is_emptied_by(&self, body: &Value) -> bool {
+    fn is_emptied_by(&self, body: &Value) -> bool {
         let is_emptied = |path: &FieldPath| !path.is_in_metadata() && path.get(body).is_some_and(is_empty);
         let dropped = self.ours.0.iter().filter(|path| path.get(body).is_none() && path.get(self.live).is_some());
         // What is empty already has no field that could be dropped.
