@@ -7,6 +7,7 @@ use kusync::api::keys;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::abroad::SYNCS_ABROAD;
 use crate::edits::Edit;
 use crate::estate::{FROM_GIT, NAMESPACES, SYNCS};
 use crate::object::{Id, KINDS, difference, items, text};
@@ -115,7 +116,7 @@ impl Checker {
         for (id, made) in &self.foreign {
             assert_eq!(world.within(&id.namespace).find(&id.kind, &id.name).as_ref(), Some(made), "{id} is not ours");
         }
-        assert_eq!(view.ledgers, SYNCS.len(), "each sync has one ledger");
+        assert_eq!(view.ledgers, SYNCS.len() + SYNCS_ABROAD.len(), "each sync has one ledger");
     }
 }
 
@@ -191,7 +192,7 @@ impl View {
     fn complaints(&self, wanted: &Wanted, head: &str) -> Complaints {
         let mut complaints = behind(&self.syncs, head);
         complaints.extend(wanted.iter().filter_map(|(id, (_, form))| self.differs(id, form)));
-        for (id, sync) in &self.syncs {
+        for (id, sync) in self.syncs.iter().filter(|(_, sync)| sync["spec"]["cluster"].is_null()) {
             let own: Vec<_> = wanted.iter().filter(|(_, (owner, _))| *owner == id.name).map(|(id, _)| id).collect();
             complaints.extend(own.iter().filter_map(|member| self.mislabelled(member, sync)));
             let (status, held) = (&sync["status"], items(&sync["status"]["held"]).count());

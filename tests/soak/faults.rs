@@ -8,10 +8,11 @@ use fastrand::Rng;
 use http::StatusCode;
 use serde_json::{Value, json};
 
+use crate::abroad::SYNCS_ABROAD;
 use crate::estate::{NAMESPACES, SYNCS};
 use crate::object::text;
 use crate::replica::{CAN_MOUNT, Damage, Replica};
-use crate::soak::Soak;
+use crate::soak::{SYNC, Soak};
 use crate::support::Mishap::{self, Garble, LoseAnswer, Refuse, Stall};
 use crate::support::{SYSTEM_NAMESPACE, eventually, run, tool};
 
@@ -44,10 +45,13 @@ pub enum Fault {
     /// While builds are reading them.
     TruncatedPacks,
     RestartWithoutGit,
+    /// The second cluster fails until its syncs say so.
+    ClusterLost,
+    CredentialsRotated,
 }
 
 /// The slow ones are rarer.
-const FREQUENCIES: [(Fault, usize); 19] = [
+const FREQUENCIES: [(Fault, usize); 21] = [
     (Fault::None, 2),
     (Fault::LeaderKilled, 1),
     (Fault::LeaderKilledAndReplaced, 7),
@@ -61,6 +65,8 @@ const FREQUENCIES: [(Fault, usize); 19] = [
     (Fault::SilentWatches, 1),
     (Fault::TruncatedPacks, 3),
     (Fault::RestartWithoutGit, 2),
+    (Fault::ClusterLost, 1),
+    (Fault::CredentialsRotated, 3),
     (Fault::Throttling, 3),
     (Fault::ServerErrors, 6),
     (Fault::Timeouts, 5),
@@ -120,6 +126,13 @@ impl Fault {
                 soak.churn();
             }
             Self::RestartWithoutGit => restart_without_git(soak),
+            Self::ClusterLost => lose_cluster(soak),
+            Self::CredentialsRotated => {
+                for sync in SYNCS_ABROAD {
+                    catch_writing(soak, Soak::STEADY);
+                    soak.abroad.rotate(&soak.world, sync);
+                }
+            }
             Self::Throttling => spoil_requests(soak, &[Refuse(StatusCode::TOO_MANY_REQUESTS)]),
             Self::ServerErrors => spoil_requests(
                 soak,
@@ -213,6 +226,20 @@ fn spoil_requests(soak: &mut Soak, mishaps: &'static [Mishap]) {
     }
     churn_through_outage(soak);
     soak.replicas.iter().for_each(|replica| replica.proxy.heal());
+}
+
+fn lose_cluster(soak: &mut Soak) {
+    catch_writing(soak, Soak::STEADY);
+    let mishaps = &[Refuse(StatusCode::BAD_GATEWAY), LoseAnswer(StatusCode::BAD_GATEWAY)];
+    soak.abroad.proxy.trouble(1.0, mishaps, soak.random.fork());
+    soak.abroad.proxy.block_watches();
+    churn_through_outage(soak);
+    eventually("the second cluster to be shown as unreachable", || {
+        let conditions = |sync| soak.world.field(SYNC, sync, "/status/conditions").to_string();
+        SYNCS_ABROAD.into_iter().all(|sync| conditions(sync).contains("ClusterUnreachable"))
+    });
+    soak.churn();
+    soak.abroad.proxy.heal();
 }
 
 fn fail_watch(soak: &mut Soak) {

@@ -6,6 +6,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod abroad;
 mod checks;
 mod edits;
 mod estate;

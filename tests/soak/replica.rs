@@ -45,7 +45,7 @@ impl Replica {
     pub fn start(world: &World, name: &'static str, args: &[&str], small_cache: bool) -> Self {
         let controller = world.another_controller();
         let proxy = Proxy::before(&controller, world);
-        controller.args(args).env("HOSTNAME", name);
+        controller.args(args).args(&["--private-hosts", "127.0.0.1"]).env("HOSTNAME", name);
         if *CAN_MOUNT && small_cache {
             controller.launch_with(with_small_filesystem(&controller.cache_dir));
         }

@@ -13,6 +13,7 @@ use fastrand::Rng;
 use kusync::api::keys;
 use serde_json::{Value, json};
 
+use crate::abroad::{Abroad, SYNCS_ABROAD};
 use crate::checks::{Checker, Excuses};
 use crate::edits::Edit;
 use crate::estate::{Estate, NAMESPACES, SYNCS, widget_definition};
@@ -30,6 +31,7 @@ const UNCACHED: &str = "--watch-cache-sizes=configmaps#0,deployments.apps#0,kust
 pub struct Soak {
     pub replicas: [Replica; 3],
     pub git: Proxy,
+    pub abroad: Abroad,
     pub world: World,
     pub random: Rng,
     estate: Estate,
@@ -60,6 +62,7 @@ impl Soak {
         let mut random = Rng::with_seed(seed);
         let estate = Estate::new(&mut random);
         estate.write(&world.repo);
+        let abroad = Abroad::new(&world);
         let head = world.repo.commit();
         let (server, repository) = world.repo.url.rsplit_once('/').unwrap();
         let git = Proxy::to(server);
@@ -70,7 +73,15 @@ impl Soak {
             let wait = WAITING.contains(&sync);
             world.sync_named(sync, json!({"source": source, "path": sync, "wait": wait, "healthChecks": claims}));
         }
-        for sync in [SYNCS[0], SYNCS[2]] {
+        for sync in SYNCS_ABROAD {
+            let (source, cluster) =
+                (json!({"url": format!("{}/{repository}", git.url)}), json!({"secretRef": {"name": sync}}));
+            world.sync_named(
+                sync,
+                json!({"source": source, "path": sync, "cluster": cluster, "defaultNamespace": NAMESPACES[0]}),
+            );
+        }
+        for sync in [SYNCS[0], SYNCS[2], SYNCS_ABROAD[0]] {
             world.patch(SYNC, sync, json!({"metadata": {"labels": {keys::SHARD: SHARD}}}));
         }
         let replicas = [
@@ -84,6 +95,7 @@ impl Soak {
         Self {
             replicas,
             git,
+            abroad,
             world,
             random,
             estate,
@@ -129,6 +141,7 @@ impl Soak {
     pub fn commit(&mut self) {
         let mut changes: Vec<_> = (0..self.random.usize(1..5)).map(|_| self.estate.change(&mut self.random)).collect();
         self.estate.write(&self.world.repo);
+        changes.push(self.abroad.change(&self.world.repo, &mut self.random));
         self.head_is_broken = self.may_break && self.random.u8(..10) == 0;
         if self.head_is_broken {
             let sync = self.random.choice(SYNCS).unwrap();
@@ -189,7 +202,7 @@ impl Soak {
         self.count("Leases lost", revived);
         self.count("holds approved", outcome.holds.len());
         outcome.holds.into_iter().for_each(|hold| self.note(format!("approved: {hold}")));
-        outcome.objects
+        outcome.objects + self.abroad.check()
     }
 
     pub fn summary(&mut self) -> String {
