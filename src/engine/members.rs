@@ -28,6 +28,7 @@ pub(super) fn observe(checks: &HealthChecks, resource: &Resource, live: &Value) 
 }
 
 /// What a request showed of a member.
+#[expect(clippy::large_enum_variant, reason = "nearly every value is the large one")]
 pub(super) enum Observation {
     Present {
         task: Task,

@@ -33,6 +33,7 @@ pub struct Step<'a> {
 }
 
 /// Where the engine's targets come from. It serves one generation of the spec.
+#[expect(clippy::large_enum_variant, reason = "nearly every value is the large one")]
 enum Course {
     Following {
         tracker: Tracker,

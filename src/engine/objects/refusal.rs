@@ -147,7 +147,11 @@ fn holds(service: &Value, cause: &cluster::Cause) -> bool {
         .chain(spec["clusterIPs"].as_array().into_iter().flatten())
         .collect();
     let mut words = cause.message.split([' ', '"', ',', '[', ']']).map(|word| word.trim_end_matches(':'));
-    words.any(|word| held.iter().any(|value| **value == word || (value.is_number() && value.to_string() == word)))
+    words.any(|word| {
+        held.iter().any(|value| {
+            **value == word || (value.is_number() && word.parse::<Value>().is_ok_and(|word| word == **value))
+        })
+    })
 }
 
 fn is_running(job: &Value) -> bool {

@@ -20,6 +20,7 @@ use crate::server::Phase;
 pub type Problems = Vec<(Arc<Wanted>, Problem)>;
 
 /// The end of one request.
+#[expect(clippy::large_enum_variant, reason = "nearly every value is the large one")]
 pub enum Answer {
     /// A dry run found nothing against the object.
     /// It has been fenced just now against the tools that are listed.

@@ -143,7 +143,7 @@ impl Merge<'_> {
         if !ours.has_at_or_below(path) && !self.stale.defaults.iter().any(|stale| stale.0.starts_with(&path.0)) {
             return (self.others.has_at_or_below(path) || !is_refused()).then(|| live.clone());
         }
-        if !self.others.has_at_or_below(path) && !(is_shared_map && ours.has_below(path)) {
+        if !(self.others.has_at_or_below(path) || (is_shared_map && ours.has_below(path))) {
             return None;
         }
         let rest: Value = match (live, self.managers.everyones().first_step_after(path)) {

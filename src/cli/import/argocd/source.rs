@@ -135,22 +135,21 @@ pub fn directory(draft: &mut Draft, source: &mut Fields, original: &Value, files
     let field = source.name("directory");
     let recurses = source.take_or_default::<bool>("directory.recurse")?;
     let remedy = "list the wanted files in a kustomization";
+    let has_kustomization = |dir: &Path| KUSTOMIZATION_FILES.iter().any(|file| dir.join(file).is_file());
     match files {
-        Some(dir) if KUSTOMIZATION_FILES.iter().any(|file| dir.join(file).is_file()) => {
-            if is_plain {
-                draft.suspend(&field, "makes Argo CD ignore the kustomization in the path, which a sync builds");
-            }
+        Some(dir) if has_kustomization(dir) && is_plain => {
+            draft.suspend(&field, "makes Argo CD ignore the kustomization in the path, which a sync builds");
         }
+        Some(dir) if has_kustomization(dir) => {}
         Some(dir) if dir.join("Chart.yaml").is_file() => {
             draft.suspend(&field, "makes Argo CD ignore the chart in the path, which a sync renders")
         }
         Some(dir) if has_jsonnet(dir, recurses)? => return Err(Error::new(PROGRAM)),
         _ if recurses => {}
-        Some(dir) => {
-            if input::files(dir)?.iter().any(|file| file.parent() != Some(dir)) {
-                draft.suspend(&field, format!("a sync also applies the manifests in subdirectories; {remedy}"));
-            }
+        Some(dir) if input::files(dir)?.iter().any(|file| file.parent() != Some(dir)) => {
+            draft.suspend(&field, format!("a sync also applies the manifests in subdirectories; {remedy}"));
         }
+        Some(_) => {}
         None if is_plain => {
             draft.suspend(&field, "a sync also applies the manifests in subdirectories; check that there are none");
         }

@@ -28,7 +28,7 @@ pub fn applications(checkout: &Checkout, directory: &Path, helm: &Helm, namespac
     for name in &helm.values_files {
         match files.resolve(&kustomize::clean(&inside.join(name))) {
             Err(_) if helm.ignore_missing_values_files => {}
-            entry => values.add_yaml(name, &files.read(&entry.context(name)?.path, helm::MAX_CHART_BYTES as u64)?)?,
+            entry => values.add_yaml(name, &files.read(&entry.context(name)?.path, helm::MAX_CHART_BYTES)?)?,
         }
     }
     values.add_json(helm.values.clone());
