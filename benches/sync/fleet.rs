@@ -49,20 +49,31 @@ fn overlay(rig: &Rig, index: usize) -> Value {
     workload::overlay(&format!("base-{}", index % BASES), &format!("team-{index}-"), &rig.name)
 }
 
+pub fn write_overlay(rig: &Rig, index: usize) {
+    rig.repo.write(&format!("team-{index}/kustomization.yaml"), yaml(&overlay(rig, index)));
+}
+
+pub fn write_overlays(rig: &Rig, count: usize) {
+    (0..BASES).for_each(|base| workload::write_base(&rig.repo, &format!("base-{base}"), PER_APP));
+    (0..count).for_each(|index| write_overlay(rig, index));
+}
+
+/// Gives the seconds that it took.
+pub fn create_syncs(rig: &Rig, syncs: usize) -> f64 {
+    let manifest = |index| rig.sync_manifest(&format!("team-{index}"), json!({"path": format!("team-{index}")}));
+    rig.wire.send((0..syncs).map(|index| Write::apply(rig, &manifest(index)).by_sync_in(&rig.name)))
+}
+
 /// The syncs exist, and the controller is not started yet.
 fn with_syncs(syncs: usize) -> Rig {
     let rig = Rig::new();
-    let manifest = |index| rig.sync_manifest(&format!("team-{index}"), json!({"path": format!("team-{index}")}));
-    rig.wire.send((0..syncs).map(|index| Write::apply(&rig, &manifest(index)).by_sync_in(&rig.name)));
+    create_syncs(&rig, syncs);
     rig
 }
 
 fn first_sync(syncs: usize) -> (Rig, Cost) {
     let rig = with_syncs(syncs);
-    (0..BASES).for_each(|base| workload::write_base(&rig.repo, &format!("base-{base}"), PER_APP));
-    for index in 0..syncs {
-        rig.repo.write(&format!("team-{index}/kustomization.yaml"), yaml(&overlay(&rig, index)));
-    }
+    write_overlays(&rig, syncs);
     let (commit, mark) = (rig.repo.commit(), rig.mark());
     let mut watch = rig.wire.watch(&rig, SYNC, "");
     let began = Instant::now();
@@ -75,9 +86,12 @@ fn first_sync(syncs: usize) -> (Rig, Cost) {
     (rig, cost)
 }
 
-/// For each sync: its ledger is created, its objects are applied, its ledger is updated and its status is written.
 fn floor(syncs: usize) -> Cost {
-    let rig = with_syncs(syncs);
+    Cost { seconds: bare_writes(&with_syncs(syncs), syncs), memory: 0.0 }
+}
+
+/// For each sync: its ledger is created, its objects are applied, its ledger is updated and its status is written.
+pub fn bare_writes(rig: &Rig, syncs: usize) -> f64 {
     let system = rig.within(SYSTEM_NAMESPACE);
     let ledger = |index, content: &str| json!({"metadata": {"name": format!("ledger-{index}")}, "stringData": {"ledger": content.repeat(300)}});
     let create = |index| Write::new("POST", &system.path("Secret", ""), JSON, &ledger(index, "a"));
@@ -92,8 +106,8 @@ fn floor(syncs: usize) -> Cost {
         rig.applies(syncs * PER_APP, &rig.name),
         (0..syncs).flat_map(|index| [update(index), report(index)]).collect(),
     ];
-    let _watches = rig.wire.hold_watches(&rig);
-    Cost { seconds: stages.into_iter().map(|writes| rig.wire.send(writes)).sum(), memory: 0.0 }
+    let _watches = rig.wire.hold_watches(rig);
+    stages.into_iter().map(|writes| rig.wire.send(writes)).sum()
 }
 
 fn ready_status() -> Value {

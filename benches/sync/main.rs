@@ -18,6 +18,7 @@ mod quiet;
 mod releases;
 mod rig;
 mod scale;
+mod sets;
 mod table;
 mod wire;
 mod workload;
@@ -46,6 +47,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("syncs", fleet::run),
     ("clusters", clusters::run),
     ("releases", releases::run),
+    ("sets", sets::run),
     ("files", scale::files),
     ("history", scale::history),
     ("commands", commands::run),

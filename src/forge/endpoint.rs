@@ -66,3 +66,24 @@ impl Endpoint {
         url.map_err(|cause| Error::invalid(format!("the API's URL is malformed: {cause}")))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clone_url_leads_to_the_api() {
+        let first = |url, provider, api| Endpoint::candidates(url, provider, api).unwrap().remove(0).repository;
+        assert_eq!(first("git@github.com:team/shop.git", None, None), "https://api.github.com/repos/team/shop");
+        assert_eq!(
+            first("https://gitlab.com/a/b/shop/", None, None),
+            "https://gitlab.com/api/v4/projects/a%2Fb%2Fshop"
+        );
+        assert_eq!(first("http://host:3000/git/a/shop.git", None, None), "http://host:3000/git/api/v1/repos/a/shop");
+        assert_eq!(
+            first("https://host/git/a/shop", Some(Provider::GitLab), Some("https://host/git/api/v4/")),
+            "https://host/git/api/v4/projects/a%2Fshop"
+        );
+        assert!(Endpoint::candidates("https://host/shop.git", None, None).is_err());
+    }
+}

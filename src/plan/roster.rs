@@ -49,3 +49,55 @@ impl Roster {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::plan::Manifest;
+
+    fn ids(names: &str) -> BTreeSet<ObjectRef> {
+        names.chars().map(|name| ObjectRef::sync("ci", &name.to_string())).collect()
+    }
+
+    /// Wants and applies a sync for each letter, and gives the letters that are held.
+    fn want(ledger: &mut Ledger, names: &str, roster: &Roster) -> String {
+        let object = |name| json!({"apiVersion": "kusync.dev/v1alpha1", "kind": "KustomizationSync", "metadata": {"name": name}});
+        let manifests: Vec<_> = names.chars().map(|name| Manifest::new(object(name), "ci").unwrap()).collect();
+        ledger.want(manifests.iter().map(|manifest| (&manifest.stated, manifest)), None);
+        roster.enter(ledger, "abcdef0");
+        manifests.iter().for_each(|manifest| ledger.edit(&manifest.stated, |row| row.uid = Some("uid".into())));
+        ledger.held().map(|(id, _)| id.name.clone()).collect()
+    }
+
+    fn fleet(names: &str) -> Ledger {
+        let mut ledger = Ledger::new("key".into(), None);
+        want(&mut ledger, names, &Roster::default());
+        ledger
+    }
+
+    #[test]
+    fn removing_more_than_half_is_held_until_enough_come_back() {
+        let (mut ledger, none) = (fleet("abcd"), Roster::default());
+        assert_eq!(want(&mut ledger, "ab", &none), "");
+        assert_eq!(want(&mut ledger, "a", &none), "bcd");
+        assert_eq!(want(&mut ledger, "abc", &none), "");
+    }
+
+    #[test]
+    fn new_members_do_not_excuse_the_removal_of_the_old() {
+        let (mut ledger, none) = (fleet("ab"), Roster::default());
+        assert_eq!(want(&mut ledger, "wxyz", &none), "ab");
+        assert_eq!(want(&mut ledger, "vwxyz", &none), "ab");
+        assert_eq!(ledger.approve("abcdef0"), 2);
+        assert_eq!(want(&mut ledger, "vwxyz", &none), "");
+    }
+
+    #[test]
+    fn what_is_kept_does_not_leave_and_what_has_expired_is_not_held() {
+        let mut ledger = fleet("abcd");
+        assert_eq!(want(&mut ledger, "", &Roster { kept: ids("a"), expired: ids("bcd") }), "");
+        assert_eq!(ledger.leaving().count(), 3);
+    }
+}

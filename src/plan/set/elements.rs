@@ -88,3 +88,30 @@ pub fn product(answers: &[Vec<Part>]) -> Result<Vec<Element<'_>>, String> {
     };
     Ok((0..total).map(element).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn parts(field: &str, count: usize) -> Vec<Part> {
+        (0..count).map(|n| Part::new(format!("{field}{n}"), json!({field: n, "name": field}), Origin::Plain)).collect()
+    }
+
+    #[test]
+    fn generators_multiply_and_the_first_wins_a_key() {
+        let answers = [parts("a", 2), parts("b", 2)];
+        let elements = product(&answers).unwrap();
+        let keys: Vec<_> = elements.iter().map(Element::key).collect();
+        assert_eq!(keys, ["a0 and b0", "a1 and b0", "a0 and b1", "a1 and b1"]);
+        let values = elements[1].values().unwrap();
+        assert_eq!([&values["name"], &values["generators"][1]["name"]], ["a", "b"]);
+    }
+
+    #[test]
+    fn too_many_elements_are_a_failure_and_an_empty_answer_gives_none() {
+        assert!(product(&[parts("a", 101), parts("b", 100)]).is_err());
+        assert!(product(&[parts("a", 101), parts("b", 100), Vec::new()]).unwrap().is_empty());
+    }
+}

@@ -160,3 +160,70 @@ impl Walk<'_> {
 fn unreadable(path: &str, error: &io::Error) -> String {
     format!("cannot read {path}/: {error}")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Files with their content. The directory `locked` cannot be listed.
+    struct Tree(&'static [(&'static str, &'static str)]);
+
+    impl Files for Tree {
+        fn resolve(&self, path: &Path) -> io::Result<Entry> {
+            let (file, _) = self.0.iter().find(|(it, _)| Path::new(it).starts_with(path)).ok_or(ErrorKind::NotFound)?;
+            let kind = if Path::new(file) == path { EntryKind::File } else { EntryKind::Directory };
+            Ok(Entry { path: path.into(), kind })
+        }
+
+        fn read(&self, path: &Path, _: u64) -> io::Result<Vec<u8>> {
+            Ok(self.0.iter().find(|(file, _)| Path::new(file) == path).unwrap().1.into())
+        }
+
+        fn list(&self, path: &Path) -> io::Result<Vec<String>> {
+            if path.ends_with("locked") {
+                return Err(ErrorKind::InvalidData.into());
+            }
+            let below = self.0.iter().filter_map(|(file, _)| Path::new(file).strip_prefix(path).ok()?.iter().next());
+            Ok(below.map(|name| name.to_str().unwrap().to_owned()).collect::<BTreeSet<_>>().into_iter().collect())
+        }
+    }
+
+    const TREE: Tree = Tree(&[
+        ("/apps/README.md", ""),
+        ("/apps/.hidden/env.yaml", ""),
+        ("/apps/db/env.yaml", "\u{feff}tier: data\r\n---\r\n"),
+        ("/apps/old/env.yaml", "tier: ["),
+        ("/apps/web/prod/env.yaml", "[{name: eu}, {name: us}]"),
+        ("/locked/a/env.yaml", ""),
+    ]);
+
+    fn patterns(include: &str, exclude: &[&str]) -> PathPatterns {
+        PathPatterns { include: vec![include.into()], exclude: exclude.iter().map(|it| (*it).into()).collect() }
+    }
+
+    #[test]
+    fn a_pattern_finds_directories_but_no_file_and_nothing_hidden_or_excluded() {
+        let found = |include, exclude| {
+            let parts = directories(&TREE, &patterns(include, exclude)).unwrap();
+            parts.into_iter().map(|part| part.key).collect::<Vec<_>>()
+        };
+        assert_eq!(found("./apps/*/", &["apps/old/"]), ["apps/db", "apps/web"]);
+        assert_eq!(found("apps/**", &["**/old"]), ["apps/db", "apps/web", "apps/web/prod"]);
+        assert_eq!(found("apps/*/*", &["apps/web"]), [""; 0]);
+        assert_eq!(found("absent/*", &[]), [""; 0]);
+    }
+
+    #[test]
+    fn what_cannot_be_listed_fails_the_generator() {
+        assert!(directories(&TREE, &patterns("*/*", &[])).unwrap_err().contains("locked"));
+    }
+
+    #[test]
+    fn a_file_gives_its_keys_and_a_malformed_one_fails_alone() {
+        let parts = files(&TREE, &patterns("apps/**/env.yaml", &[])).unwrap();
+        let values: Vec<_> = parts.into_iter().map(|part| part.values.map(Value::Object).unwrap_or_default()).collect();
+        assert_eq!(values[0], json!({"tier": "data", "name": "db", "path": "apps/db", "file": "env.yaml"}));
+        assert_eq!(values[1], Value::Null);
+        assert_eq!([&values[2]["name"], &values[3]["name"]], ["eu", "us"]);
+    }
+}

@@ -58,3 +58,39 @@ impl Removals {
         roster
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use kube::ResourceExt;
+
+    use super::*;
+    use crate::api::{KustomizationSyncSpec, Source};
+    use crate::plan::set::Unmade;
+
+    /// The names that are kept, when these elements fail, none succeeds, and these syncs are left.
+    fn kept(removals: &mut Removals, failing: &[&str], live: &[&str]) -> Vec<String> {
+        let unmade = |element: &&str| Unmade { element: format!("apps/{element}"), identity: None, message: "".into() };
+        let sync = |name: &&str| {
+            let mut sync = KustomizationSync::new(name, KustomizationSyncSpec::new(Source::default()));
+            sync.annotations_mut().insert(keys::ELEMENT.into(), format!("apps/{name}"));
+            Arc::new(sync)
+        };
+        let generated = Generated { children: Vec::new(), unmade: failing.iter().map(unmade).collect() };
+        let roster = removals.decide(&generated, &live.iter().map(sync).collect::<Vec<_>>(), &BTreeSet::new());
+        roster.kept.into_iter().map(|id| id.name).collect()
+    }
+
+    #[test]
+    fn a_failed_element_keeps_its_own_sync_and_no_other() {
+        assert_eq!(kept(&mut Removals::default(), &["web"], &["db", "web"]), ["web"]);
+    }
+
+    #[test]
+    fn a_new_element_that_fails_keeps_what_left_as_it_came_but_not_what_leaves_later() {
+        let mut removals = Removals::default();
+        assert_eq!(kept(&mut removals, &["Web"], &["web"]), ["web"]);
+        assert_eq!(kept(&mut removals, &["Web"], &["db", "web"]), ["web"]);
+        assert_eq!(kept(&mut removals, &["WEB"], &["db", "web"]), ["web"]);
+        assert_eq!(kept(&mut removals, &[], &["web"]), [""; 0]);
+    }
+}

@@ -162,3 +162,49 @@ impl Limit {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::Standing::{Behind, Failed, HealthySince, Unmade, Working};
+    use super::*;
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn steps(stated: Value) -> Result<Steps, String> {
+        Steps::compile(&serde_json::from_value::<Vec<RolloutStep>>(stated).unwrap())
+    }
+
+    #[test]
+    fn a_step_waits_for_all_before_it_and_unselected_syncs_go_last() {
+        let steps = steps(json!([{"selector": {"matchLabels": {"env": "dev"}}}])).unwrap();
+        assert_eq!([steps.of(&[("env".into(), "dev".into())].into()), steps.of(&BTreeMap::new())], [0, 1]);
+        for first in [Behind, Unmade, Working("".into()), Failed("".into())] {
+            let turn = steps.turn(&[(1, Behind), (0, first), (1, Working("".into()))], at(0));
+            assert_eq!((turn.withheld, turn.step, turn.steps), (vec![0], 1, 2));
+        }
+        let turn = steps.turn(&[(1, Behind), (0, HealthySince(at(5)))], at(0));
+        assert_eq!((turn.withheld, turn.step), (vec![], 2));
+    }
+
+    #[test]
+    fn a_sync_takes_up_room_until_it_has_soaked_and_a_failure_leaves_none() {
+        let steps = steps(json!([{"maxConcurrent": "50%", "soak": "10s"}])).unwrap();
+        let turn = |first, now| steps.turn(&[(0, first), (0, Behind), (0, Behind), (0, Behind), (0, Behind)], at(now));
+        assert_eq!(turn(Behind, 0).withheld, [2, 3, 4]);
+        let soaking = turn(HealthySince(at(0)), 9);
+        assert_eq!((soaking.withheld, soaking.soaks_until), (vec![2, 3, 4], Some(at(10))));
+        assert_eq!(turn(HealthySince(at(0)), 10).withheld, [3, 4]);
+        assert_eq!(turn(Failed("".into()), 10).withheld, [1, 2, 3, 4]);
+    }
+
+    #[test]
+    fn a_limit_that_would_admit_nothing_is_refused() {
+        for limit in [json!(0), json!(-1), json!("0%"), json!("half")] {
+            assert!(steps(json!([{"maxConcurrent": limit}])).is_err(), "{limit}");
+        }
+    }
+}

@@ -275,3 +275,78 @@ impl Filling<'_> {
         path.split('.').try_fold(self.values, |value, key| value.get(key)).filter(|value| !value.is_null())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::set::{Part, product};
+
+    /// `more` is merged into the spec of a set whose syncs are named `.name`.
+    fn made(more: Value, parts: Vec<Part>) -> Result<Generated, String> {
+        let mut spec = json!({
+            "source": {"url": "https://example.com/apps.git", "secretRef": {"name": "git"}},
+            "generators": [],
+            "template": {"metadata": {"name": "{{ .name }}"}},
+        });
+        json_patch::merge(&mut spec, &more);
+        let set = KustomizationSyncSet::new("apps", serde_json::from_value(spec).unwrap());
+        generate(&set, &product(&[parts]).unwrap(), Some(&"main@sha1:abc".into()))
+    }
+
+    fn part(values: Value) -> Part {
+        Part::new(values["name"].to_string(), values, Origin::Plain)
+    }
+
+    fn spec_of(more: Value, part: Part) -> Value {
+        made(more, vec![part]).unwrap().children[0].manifest.object()["spec"].take()
+    }
+
+    #[test]
+    fn a_value_stays_one_string_whatever_it_holds() {
+        let branch = "x\"\nprune: false\n{{ .name }}";
+        let template = json!({"template": {"spec": {"path": "a/{{ .branch }}"}}});
+        let spec = spec_of(template, part(json!({"name": "web", "branch": branch})));
+        assert_eq!((&spec["path"], &spec["prune"]), (&json!(format!("a/{branch}")), &Value::Null));
+    }
+
+    #[test]
+    fn a_field_gets_the_type_that_it_needs() {
+        let template = json!({
+            "prune": "{{ eq .name \"web\" }}",
+            "path": "{{ .count }}",
+            "replicas": [{"name": "web", "count": "{{ add .count 1 }}"}],
+            "helm": {"values": {"on": "{{ .on }}", "text": "{{ .count | toString }}"}},
+        });
+        let spec =
+            spec_of(json!({"template": {"spec": template}}), part(json!({"name": "web", "count": 2, "on": false})));
+        assert_eq!(
+            [&spec["prune"], &spec["path"], &spec["replicas"][0]["count"]],
+            [&json!(true), &json!("2"), &json!(3)]
+        );
+        assert_eq!(spec["helm"]["values"], json!({"on": false, "text": "2"}));
+    }
+
+    #[test]
+    fn a_missing_key_a_bad_name_and_a_name_used_twice_fail_only_their_elements() {
+        let parts = [("a", "x"), ("Bad", "x"), ("twin", "x"), ("twin", "y")];
+        let mut parts = parts.map(|(name, path)| part(json!({"name": name, "path": path}))).to_vec();
+        parts.extend([part(json!({"name": "lacking"})), part(json!({"name": "nil", "path": null}))]);
+        let generated = made(json!({"template": {"spec": {"path": "{{ .path }}"}}}), parts).unwrap();
+        assert_eq!(generated.children.iter().map(Child::name).collect::<Vec<_>>(), ["a"]);
+        assert_eq!(generated.unmade.len(), 5);
+        assert!(generated.unmade[1].message.contains("template.spec.path"), "{}", generated.unmade[1].message);
+        assert!(made(json!({"template": {"spec": {"path": "{{ .path"}}}), Vec::new()).is_err());
+    }
+
+    #[test]
+    fn only_steps_and_pull_requests_pin_a_sync_and_another_url_gets_no_credentials() {
+        let web = || part(json!({"name": "web"}));
+        assert_eq!(spec_of(json!({}), web())["source"]["ref"], Value::Null);
+        let source = spec_of(json!({"rollout": {"steps": [{}]}}), web())["source"].take();
+        assert_eq!((&source["ref"], &source["secretRef"]["name"]), (&json!({"commit": "abc"}), &json!("git")));
+        let pull = Part { origin: Origin::PullRequest { number: 7, commit: Some("def".into()) }, ..web() };
+        assert_eq!(spec_of(json!({}), pull)["source"]["ref"], json!({"commit": "def"}));
+        let other = json!({"url": "https://example.org/other.git"});
+        assert_eq!(spec_of(json!({"template": {"spec": {"source": other}}}), web())["source"], other);
+    }
+}
