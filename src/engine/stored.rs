@@ -1,5 +1,7 @@
 //! Ledgers as Secrets in the controller's namespace, one for each part.
 
+use std::collections::BTreeSet;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use k8s_openapi::api::core::v1::Secret;
@@ -7,15 +9,30 @@ use serde_json::{Value, json};
 
 use super::failure::Failure;
 use crate::api::{ObjectRef, Reason, keys};
-use crate::cluster::{self, Effect, Home, Resource};
+use crate::cluster::{self, Digest, Effect, Home, Resource, digest};
 use crate::plan::Ledger;
 
 const DATA_KEY: &str = "ledger.json.gz";
 /// Takes the place of [`keys::STORED_FOR`] on the ledger of a set.
 const OF_SET: &str = "kusync.dev/set";
 
-/// The resourceVersion at which each part was last read or written.
-pub(super) type Versions = Vec<Option<String>>;
+/// One for each part.
+pub(super) type Versions = Vec<Version>;
+
+/// What is known of a stored part.
+#[derive(Clone, Default)]
+pub(super) struct Version {
+    /// The resourceVersion at which it was last read or written.
+    known: Option<String>,
+    /// What was sent since. A write may have taken effect although its answer was lost.
+    sent: BTreeSet<Digest>,
+}
+
+impl Version {
+    fn of(secret: &Value) -> Self {
+        Self { known: secret["metadata"]["resourceVersion"].as_str().map(Into::into), sent: BTreeSet::new() }
+    }
+}
 
 /// A ledger as it was read.
 pub struct Stored {
@@ -48,7 +65,7 @@ impl Stored {
             let id = secret_id(home, uid, part);
             let secret = home.api.get(&Resource::of::<Secret>(), &id).await;
             let secret = secret.map_err(|error| Failure::request("read the ledger", &error))?.unwrap_or_default();
-            stored.versions.push(secret["metadata"]["resourceVersion"].as_str().map(Into::into));
+            stored.versions.push(Version::of(&secret));
             let Some(data) = secret["data"][DATA_KEY].as_str() else { continue };
             match stored.ledger.decode(part, &BASE64_STANDARD.decode(data).unwrap_or_default()) {
                 Err(error) if error.kind() == std::io::ErrorKind::Unsupported => {
@@ -80,27 +97,37 @@ pub(super) async fn save_part(
     (part, data): &(usize, Vec<u8>),
     versions: &mut Versions,
 ) -> Result<(), Unsaved> {
-    versions.resize(versions.len().max(part + 1), None);
-    let id = secret_id(home, uid, *part);
+    versions.resize(versions.len().max(part + 1), Version::default());
+    let (id, version, data) = (secret_id(home, uid, *part), &mut versions[*part], BASE64_STANDARD.encode(data));
+    let failed = |error| Unsaved::Failed(Failure::request("write the ledger", &error));
     loop {
+        version.sent.insert(digest(&data));
         let body = json!({
             "metadata": {
                 "name": id.name,
-                "resourceVersion": versions[*part],
+                "resourceVersion": version.known,
                 "labels": {keys::LEDGER: uid},
                 "annotations": {(if owner.is_set() { OF_SET } else { keys::STORED_FOR }): format!("{}/{}", owner.namespace, owner.name)},
             },
             "type": keys::LEDGER,
-            "data": {DATA_KEY: BASE64_STANDARD.encode(data)},
+            "data": {DATA_KEY: data},
         });
         match write(home, &id, &body, *part).await {
             Ok(secret) => {
-                versions[*part] = secret["metadata"]["resourceVersion"].as_str().map(Into::into);
+                *version = Version::of(&secret);
                 return Ok(());
             }
-            Err(error) if error.is_conflict() => return Err(Unsaved::Overtaken),
-            Err(error) if error.is_not_found() && versions[*part].is_some() => versions[*part] = None,
-            Err(error) => return Err(Unsaved::Failed(Failure::request("write the ledger", &error))),
+            Err(error) if error.is_conflict() => {
+                let secret = home.api.get(&Resource::of::<Secret>(), &id).await.map_err(failed)?.unwrap_or_default();
+                let is_ours = secret["data"][DATA_KEY].as_str().is_some_and(|it| version.sent.contains(&digest(&it)));
+                let found = Version::of(&secret);
+                if !is_ours || found.known == version.known {
+                    return Err(Unsaved::Overtaken);
+                }
+                version.known = found.known;
+            }
+            Err(error) if error.is_not_found() && version.known.is_some() => version.known = None,
+            Err(error) => return Err(failed(error)),
         }
     }
 }
