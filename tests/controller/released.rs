@@ -23,7 +23,7 @@ fn hash(value: &Value) -> u64 {
 /// Applies an object as that version did, and gives its uid.
 fn applied(world: &World, mut object: Value) -> Value {
     let owner = Owner::new(&world.name, "app", Some(&world.name));
-    object["metadata"]["labels"] = owner.labels().iter().map(|(key, value)| (*key, *value)).collect();
+    object["metadata"]["labels"] = owner.labels().into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
     world.try_apply_as("kusync", object).unwrap()["metadata"]["uid"].take()
 }
 
