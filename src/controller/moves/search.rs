@@ -1,6 +1,6 @@
 //! Gathers the answers of all siblings at once, and names a receiver for each candidate that has one.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,6 +55,10 @@ struct Search<'a> {
     names: HashSet<&'a str>,
     last_commits: HashSet<Option<String>>,
     waiting: &'a Waiting,
+    /// The siblings and the sets as the search began. What is declared is compared with these and not with the store,
+    /// or one that is created meanwhile would count neither as existing nor as about to.
+    syncs: BTreeMap<ObjectRef, Arc<KustomizationSync>>,
+    sets: BTreeMap<ObjectRef, Arc<KustomizationSyncSet>>,
 }
 
 impl Moves for Pruner {
@@ -66,7 +70,8 @@ impl Moves for Pruner {
         Box::pin(async move {
             let latest = self.services.syncs.get(&self.sync.id()).filter(|latest| latest.spec == self.sync.spec);
             let us = latest.as_ref().unwrap_or(&self.sync);
-            let search = Search {
+            self.services.sets.listed().await;
+            let mut search = Search {
                 pruner: self,
                 us,
                 wishes: Wishes::new(&self.services, us, self.inputs.as_ref()),
@@ -75,7 +80,11 @@ impl Moves for Pruner {
                 names: candidates.iter().map(|candidate| candidate.id.name.as_str()).collect(),
                 last_commits: candidates.iter().map(|candidate| candidate.last_commit.clone()).collect(),
                 waiting,
+                syncs: BTreeMap::new(),
+                sets: self.services.sets.store.state().into_iter().map(|set| (set.id(), set)).collect(),
             };
+            let siblings = self.services.syncs.select(|sync| search.is_sibling(sync));
+            search.syncs = siblings.into_iter().map(|sync| (sync.id(), sync)).collect();
             let mut receivers = search.claimants().await?;
             receivers.extend(search.choose(&search.gather().await?).await?);
             Ok(receivers)
@@ -101,11 +110,9 @@ impl Search<'_> {
 
     /// Asks the syncs that exist, then those that their builds declare, and so on.
     async fn gather(&self) -> Result<Vec<Reply>, Error> {
-        let mut existing =
-            self.services().syncs.select(|sync| sync.metadata.deletion_timestamp.is_none() && self.is_sibling(sync));
-        // So that the same state always names the same receiver.
-        existing.sort_by_cached_key(|sync| sync.id());
-        let mut round: Vec<_> = existing.into_iter().map(Sibling::existing).collect();
+        // They are in order, so the same state always names the same receiver.
+        let existing = self.syncs.values().filter(|sync| sync.metadata.deletion_timestamp.is_none());
+        let mut round: Vec<_> = existing.cloned().map(Sibling::existing).collect();
         let mut considered = HashSet::new();
         let mut sets = self.existing_sets().await?;
         if !self.us.spec.stands_for_set {
@@ -157,12 +164,10 @@ impl Search<'_> {
 
     /// The other sets of the repository, if their accounts may write syncs.
     async fn existing_sets(&self) -> Result<Vec<Generating>, Error> {
-        self.services().sets.listed().await;
-        let mut all = self.services().sets.store.state();
+        let mut all: Vec<_> = self.sets.values().filter(|set| concerns(set, self.us.spec.url())).cloned().collect();
         all.retain(|set| set.metadata.deletion_timestamp.is_none() && set.id() != self.us.id());
-        all.sort_by_cached_key(|set| set.id());
         let mut sets = Vec::new();
-        for set in all.into_iter().filter(|set| concerns(set, self.us.spec.url())) {
+        for set in all {
             let (api, any) = (self.services().home_api(&set.as_sync()), ObjectRef::sync(&set.id().namespace, ""));
             if api.may("patch", &Resource::of::<KustomizationSync>(), &any).await? {
                 sets.push(Generating { set, declaration: None });
@@ -183,7 +188,7 @@ impl Search<'_> {
             let id = set.id();
             if concerns(&set, self.us.spec.url())
                 && self.whereabouts.is_at_home(&declarer.sync).await
-                && self.services().sets.get(&id).is_none_or(|stored| stored.spec != set.spec)
+                && self.sets.get(&id).is_none_or(|stored| stored.spec != set.spec)
                 && considered.insert(id.clone())
                 && api.may("patch", &Resource::of::<KustomizationSyncSet>(), &id).await?
             {
@@ -221,8 +226,7 @@ impl Search<'_> {
         if declared.id() == self.us.id() {
             return self.pruner.inputs.is_some() && declared.spec != self.us.spec;
         }
-        self.is_sibling(declared)
-            && self.services().syncs.stored(&declared.id()).is_none_or(|it| it.spec != declared.spec)
+        self.is_sibling(declared) && self.syncs.get(&declared.id()).is_none_or(|it| it.spec != declared.spec)
     }
 
     /// `None` if the sibling is slow, and not worth waiting for.
