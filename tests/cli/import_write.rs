@@ -137,7 +137,7 @@ fn an_application_is_stopped_and_loses_the_finalizer_that_would_delete_its_objec
     let stopped = parse(&written["apps/shop.yaml"]);
     let fields =
         [&stopped["metadata"]["finalizers"], &stopped["metadata"]["annotations"], &stopped["spec"]["syncPolicy"]];
-    assert_eq!(json!(fields), json!([[], {"argocd.argoproj.io/skip-reconcile": "true"}, null]));
+    assert_eq!(json!(fields), json!([null, {"argocd.argoproj.io/skip-reconcile": "true"}, null]));
     assert_eq!(parse(&written["kusync/apps/syncs/shop.yaml"])["spec"]["path"], "web");
     write("argocd", tree.path()).exits(0);
     assert_eq!(files(tree.path()), written);

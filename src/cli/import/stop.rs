@@ -17,9 +17,10 @@ pub fn cascades(metadata: &Value) -> bool {
     finalizers(metadata).any(|name| name.starts_with(CASCADE))
 }
 
-/// An empty list also clears what an earlier `kubectl apply` did not put there.
+/// For a merge patch. It is null if there are none, since a parent Application never finds an empty list in sync.
 pub fn other_finalizers(metadata: &Value) -> Value {
-    finalizers(metadata).filter(|name| !name.starts_with(CASCADE)).collect()
+    let others: Vec<_> = finalizers(metadata).filter(|name| !name.starts_with(CASCADE)).collect();
+    if others.is_empty() { Value::Null } else { others.into() }
 }
 
 pub fn stop(subject: Subject, object: &mut Value) {

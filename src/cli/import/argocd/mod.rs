@@ -7,7 +7,7 @@ mod policy;
 pub mod set;
 mod source;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use self::destination::{SECRET_TYPE, is_cluster};
 pub use self::source::{parts, stated};
@@ -69,7 +69,7 @@ pub fn disarmed(original: &Original) -> Option<Value> {
     let metadata = &original.object["metadata"];
     (stop::cascades(metadata) && metadata["ownerReferences"].is_null()).then(|| {
         let mut manifest = original.manifest();
-        manifest["metadata"]["finalizers"] = stop::other_finalizers(metadata);
+        json_patch::merge(&mut manifest["metadata"], &json!({"finalizers": stop::other_finalizers(metadata)}));
         manifest
     })
 }
