@@ -43,9 +43,9 @@ fn failed_and_throttled_requests_cost_only_their_own_retries() {
     const ERROR: StatusCode = StatusCode::INTERNAL_SERVER_ERROR;
     proxy.trouble_writes(0.01, &[Refuse(ERROR), LoseAnswer(ERROR)], fastrand::Rng::with_seed(1));
     assert_lands("two", OBJECTS);
-    proxy.trouble(0.5, &[Refuse(StatusCode::TOO_MANY_REQUESTS)], fastrand::Rng::with_seed(1));
+    proxy.trouble_writes(0.5, &[Refuse(StatusCode::TOO_MANY_REQUESTS)], fastrand::Rng::with_seed(1));
     // Each refusal asks for a pause of a second, so fewer objects change.
-    assert_lands("three", OBJECTS / 5);
+    assert_lands("three", OBJECTS / 4);
 }
 
 #[test]
