@@ -29,14 +29,7 @@ impl Managers<'_> {
 
     /// Whether an apply of `body` would get an empty map or list wrong.
     pub fn mishandles_empty(&self, body: &Value) -> bool {
-        self.is_emptied_by(body) || self.leaves_husk(body) || self.converts_empty(body)
-    }
-
-    /// Whether `body` drops a map in which we stated only nulls. The server pruned those, so an apply finds nothing to remove.
-    fn leaves_husk(&self, body: &Value) -> bool {
-        let is_husk = |path: &FieldPath| path.get(body).is_none() && path.get(self.live).is_some_and(is_empty);
-        let pruned = self.ours.0.iter().filter(|path| !path.is_in_metadata() && path.get(self.live).is_none());
-        pruned.flat_map(FieldPath::prefixes).any(|above| is_husk(&above))
+        self.is_emptied_by(body) || self.converts_empty(body)
     }
 
     /// Whether `body` changes the API version and adds an empty map. An apply converts the object to the earlier version
@@ -81,8 +74,12 @@ impl Managers<'_> {
         if is_untracked || path.get(self.live).is_none() {
             return;
         }
+        // A map of nothing but nulls that the server has pruned is ours as an empty one is.
+        let is_pruned = |(name, value): (&String, &Value)| {
+            value.is_null() && path.child(Step::Field(name.clone())).get(self.live).is_none()
+        };
         match (stated, self.everyones().first_step_after(&path)) {
-            (Value::Object(fields), _) if !fields.is_empty() && !self.is_atom(&path) => {
+            (Value::Object(fields), _) if !fields.iter().all(is_pruned) && !self.is_atom(&path) => {
                 for (name, value) in fields {
                     self.collect_stated(path.child(Step::Field(name.clone())), value, found);
                 }
