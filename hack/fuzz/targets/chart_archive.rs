@@ -24,6 +24,6 @@ fn pack(tar: &[u8]) -> Vec<u8> {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let archive = if bytes.starts_with(&[0x1F, 0x8B]) { bytes.to_vec() } else { pack(bytes) };
     if let Ok(chart) = Chart::from_archive(&archive) {
-        assert!(chart.size() <= MAX_CHART_BYTES);
+        assert!(chart.size() as u64 <= MAX_CHART_BYTES);
     }
 });
