@@ -64,6 +64,7 @@ impl Writer {
             live["metadata"]["managedFields"] = Managers::of(&live).after_apply(body).into();
             return Ok(live);
         }
+        let written = live.clone();
         for _ in 0..ATTEMPTS {
             let entries = Managers::of(&live).after_apply(body).into();
             match self.set_managers(task, &live, entries).await {
@@ -72,6 +73,8 @@ impl Writer {
                     let now = self.api.get(task.resource()?, &task.wanted.id).await?;
                     live = now.filter(|now| now["metadata"]["uid"] == live["metadata"]["uid"]).ok_or(error)?;
                 }
+                // An edit in between is not our work. The watch reports it as a change to what was written.
+                Ok(recorded) if is_edited(&written, &recorded) => return Ok(written),
                 other => return other,
             }
         }
@@ -151,4 +154,10 @@ pub(super) fn ready_to_overwrite(live: &Value, error: &cluster::Error) -> Option
         plan::restate_in_own_version(&mut live);
     }
     Some(live)
+}
+
+fn is_edited(before: &Value, after: &Value) -> bool {
+    let fields = [before, after].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
+    before["metadata"]["labels"] != after["metadata"]["labels"]
+        || fields.filter(|field| plan::is_content(field)).any(|field| before[field] != after[field])
 }
